@@ -1,0 +1,39 @@
+AC_PREREQ([2.69])
+AC_INIT([Tenon], [0.1.0], [], [tenon])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+AC_SYS_LARGEFILE
+LT_INIT([disable-static dlopen])
+PKG_PROG_PKG_CONFIG
+
+TENON_COMPILER_FLAGS
+
+TENON_REQUIRE([INIH], [inih], [libinih-dev])
+TENON_REQUIRE([JSONC], [json-c], [libjson-c-dev])
+TENON_REQUIRE([PCRE2], [libpcre2-8], [libpcre2-dev])
+TENON_REQUIRE([UTF8PROC], [libutf8proc], [libutf8proc-dev])
+AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [AC_SUBST([LTDL_LIBS], [-lltdl])],
+    [AC_MSG_ERROR([libltdl is missing: install libltdl-dev])])
+
+TENON_OPTIONAL([CURL], [curl], [libcurl], [libcurl4-openssl-dev], [tenon pull])
+TENON_OPTIONAL([CMOCKA], [cmocka], [cmocka], [libcmocka-dev], [make check])
+TENON_CUDA
+
+AC_CONFIG_FILES([Makefile tenon.pc])
+AC_OUTPUT
+
+AC_MSG_NOTICE([Tenon $PACKAGE_VERSION will be built with:
+
+    cpu plugin      yes
+    CUDA plugins    $tenon_cuda_summary
+    tenon pull      $tenon_curl_summary
+    tests           $tenon_cmocka_summary
+    prefix          $prefix
+])

@@ -1,0 +1,129 @@
+#include "base/json.h"
+
+#include "base/file.h"
+
+#include <json_tokener.h>
+#include <math.h>
+
+enum {
+    MAX_DEPTH = 64,
+};
+
+static size_t line_at(const char *text, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < offset; i++)
+        line += text[i] == '\n';
+    return line;
+}
+
+tenon_status json_parse(const char *text, size_t length, json_object **root, tenon_error *error)
+{
+    *root = NULL;
+    if (length == 0 || length > INT_MAX)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "the JSON is %s",
+                          length ? "larger than 2 GiB" : "empty");
+    json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
+    if (!tokener)
+        return FAIL_NO_MEMORY(error, "reading JSON");
+
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+    json_object *parsed = json_tokener_parse_ex(tokener, text, (int)length);
+    const enum json_tokener_error cause = json_tokener_get_error(tokener);
+    const size_t end = json_tokener_get_parse_end(tokener);
+    json_tokener_free(tokener);
+
+    if (cause != json_tokener_success)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "line %zu is not valid JSON (%s)",
+                          line_at(text, end < length ? end : length),
+                          cause == json_tokener_continue ? "the text is cut off"
+                                                         : json_tokener_error_desc(cause));
+    if (!json_object_is_type(parsed, json_type_object)) {
+        json_object_put(parsed);
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "the JSON must be an object, in { }");
+    }
+    *root = parsed;
+    return TENON_OK;
+}
+
+tenon_status json_load(const char *path, json_object **root, tenon_error *error)
+{
+    mapped_file file;
+    *root = NULL;
+    TENON_TRY(file_map(path, &file, error));
+    const tenon_status status = json_parse((const char *)file.bytes, file.size, root, error);
+    file_unmap(&file);
+    if (status != TENON_OK)
+        error_prefix(error, "%s", path);
+    return status;
+}
+
+json_object *json_member(const json_object *object, const char *key)
+{
+    json_object *member = NULL;
+    json_object_object_get_ex(object, key, &member);
+    return member;
+}
+
+static tenon_status wrong_type(json_object *member, const char *key, const char *wanted,
+                               tenon_error *error)
+{
+    return TENON_FAIL(error, TENON_ERROR_INVALID, "\"%s\" must be %s, not %.80s", key, wanted,
+                      json_object_to_json_string_ext(member, JSON_C_TO_STRING_PLAIN));
+}
+
+/* NaN for anything but a number. */
+static double number_of(const json_object *member)
+{
+    const json_type type = json_object_get_type(member);
+    return type == json_type_int || type == json_type_double ? json_object_get_double(member) : NAN;
+}
+
+tenon_status json_read_bool(const json_object *object, const char *key, bool *value,
+                            tenon_error *error)
+{
+    json_object *member = json_member(object, key);
+    if (!member)
+        return TENON_OK;
+    if (!json_object_is_type(member, json_type_boolean))
+        return wrong_type(member, key, "true or false", error);
+    *value = json_object_get_boolean(member);
+    return TENON_OK;
+}
+
+tenon_status json_read_uint32(const json_object *object, const char *key, uint32_t *value,
+                              tenon_error *error)
+{
+    json_object *member = json_member(object, key);
+    if (!member)
+        return TENON_OK;
+    const double number = number_of(member);
+    if (number != floor(number) || number < 0 || number > UINT32_MAX)
+        return wrong_type(member, key, "a whole number from 0 to 4294967295", error);
+    *value = (uint32_t)number;
+    return TENON_OK;
+}
+
+tenon_status json_read_number(const json_object *object, const char *key, double *value,
+                              tenon_error *error)
+{
+    json_object *member = json_member(object, key);
+    if (!member)
+        return TENON_OK;
+    if (!isfinite(number_of(member)))
+        return wrong_type(member, key, "a finite number", error);
+    *value = number_of(member);
+    return TENON_OK;
+}
+
+tenon_status json_read_string(const json_object *object, const char *key, const char **value,
+                              tenon_error *error)
+{
+    json_object *member = json_member(object, key);
+    if (!member)
+        return TENON_OK;
+    if (!json_object_is_type(member, json_type_string))
+        return wrong_type(member, key, "a string", error);
+    *value = json_object_get_string(member);
+    return TENON_OK;
+}

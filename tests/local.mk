@@ -1,0 +1,27 @@
+# C tests are cmocka programs; tests of the command line are scripts. Status 77 is a visible skip.
+TEST_EXTENSIONS = .sh .py
+SH_LOG_COMPILER = bash
+PY_LOG_COMPILER = python3
+AM_TESTS_ENVIRONMENT = \
+	export TENON_PLUGIN_PATH='$(abs_builddir)/.libs' \
+	TEST_PROGRAM='$(abs_builddir)/tenon' \
+	TEST_SOURCE_DIR='$(abs_srcdir)' TEST_BUILD_DIR='$(abs_builddir)';
+
+# What a test program links, unless it names its own.
+LDADD = libcore.la $(CMOCKA_LIBS)
+
+if HAVE_CMOCKA
+include tests/base/local.mk
+include tests/config/local.mk
+include tests/backend/local.mk
+include tests/conform/local.mk
+include tests/checkpoint/local.mk
+include tests/text/local.mk
+include tests/model/local.mk
+include tests/engine/local.mk
+include tests/cli/local.mk
+include tests/plugins/local.mk
+else
+check-local:
+	@echo 'The tests need cmocka: install libcmocka-dev and run configure again.' >&2; exit 1
+endif
