@@ -40,6 +40,7 @@ include core/config/local.mk
 include core/backend/local.mk
 include core/conform/local.mk
 include core/checkpoint/local.mk
+include core/checkpoint/hub.mk
 include core/text/local.mk
 include core/model/local.mk
 include core/engine/local.mk

@@ -1,0 +1,184 @@
+#include "checkpoint/hub.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COMMIT_DIGITS = 40, NAME_PART_MAX = 96 };
+
+bool hub_is_hash(const char *text, size_t digits)
+{
+    return strspn(text, "0123456789abcdef") == digits && text[digits] == '\0';
+}
+
+bool hub_is_relative_path(const char *path)
+{
+    for (;;) {
+        const size_t length = strcspn(path, "/");
+        if (length <= 2 && strspn(path, ".") == length) { /* "", "." or ".." */
+            return false;
+        }
+        if (path[length] == '\0') {
+            return true;
+        }
+        path += length + 1;
+    }
+}
+
+static bool is_name_part(const char *part, size_t length)
+{
+    static const char allowed[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-.";
+    return length > 0 && length <= NAME_PART_MAX && strspn(part, allowed) == length &&
+           !strchr("-.", part[0]) && !strchr("-.", part[length - 1]);
+}
+
+/* NAME or ORG/NAME. The cache writes the slash as "--", so a name cannot hold that. */
+static bool is_hub_name(const char *name)
+{
+    const char *slash = strchr(name, '/');
+    const char *last = slash ? slash + 1 : name;
+    return (!slash || is_name_part(name, (size_t)(slash - name))) &&
+           is_name_part(last, strlen(last)) && !strstr(name, "--") && !strstr(name, "..");
+}
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+/* Expands "~", which arrives unexpanded from service units and container files. */
+static tenon_status expand_folder(const char *value, char folder[PATH_MAX], tenon_error *error)
+{
+    const bool under_home = value[0] == '~' && (value[1] == '/' || value[1] == '\0');
+    const char *home = under_home ? variable("HOME") : "";
+    if (!home) {
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "the Hugging Face cache cannot be found without HOME: set HF_HOME");
+    }
+    if (snprintf(folder, PATH_MAX, "%s%s", home, under_home ? value + 1 : value) >= PATH_MAX) {
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "the path of the Hugging Face cache is too long: set a shorter HF_HOME");
+    }
+    return TENON_OK;
+}
+
+tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
+{
+    const char *home = variable("HF_HOME");
+    if (home) {
+        return expand_folder(home, folder, error);
+    }
+    const char *user_cache = variable("XDG_CACHE_HOME");
+    char parent[PATH_MAX];
+    TENON_TRY(expand_folder(user_cache ? user_cache : "~/.cache", parent, error));
+    return path_join(folder, parent, "huggingface", error);
+}
+
+static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
+{
+    const char *cache = variable("HF_HUB_CACHE");
+    cache = cache ? cache : variable("HUGGINGFACE_HUB_CACHE");
+    if (cache) {
+        return expand_folder(cache, folder, error);
+    }
+    char home[PATH_MAX];
+    TENON_TRY(hub_home(home, error));
+    return path_join(folder, home, "hub", error);
+}
+
+tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], tenon_error *error)
+{
+    if (!is_hub_name(name)) {
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "'%s' is not a hub name: write it as ORG/NAME", name);
+    }
+    const int first_length = (int)strcspn(name, "/");
+    const bool has_second = name[first_length] == '/';
+    char entry[NAME_MAX + 1];
+    snprintf(entry, sizeof entry, "models--%.*s%s%s", first_length, name, has_second ? "--" : "",
+             has_second ? name + first_length + 1 : "");
+    char cache[PATH_MAX];
+    TENON_TRY(cache_folder(cache, error));
+    return path_join(folder, cache, entry, error);
+}
+
+/* Leaves `commit` empty if the cache does not know the revision. */
+static tenon_status find_commit(const char *repository, const char *revision,
+                                char commit[COMMIT_DIGITS + 1], tenon_error *error)
+{
+    commit[0] = '\0';
+    if (hub_is_hash(revision, COMMIT_DIGITS)) {
+        memcpy(commit, revision, COMMIT_DIGITS + 1);
+        return TENON_OK;
+    }
+    char refs[PATH_MAX];
+    char path[PATH_MAX];
+    TENON_TRY(path_join(refs, repository, "refs", error));
+    TENON_TRY(path_join(path, refs, revision, error));
+    if (!path_is_file(path)) {
+        return TENON_OK;
+    }
+    mapped_file ref;
+    TENON_TRY(file_map(path, &ref, error));
+    if (ref.size >= COMMIT_DIGITS) {
+        memcpy(commit, ref.bytes, COMMIT_DIGITS);
+        commit[COMMIT_DIGITS] = '\0';
+    }
+    file_unmap(&ref);
+    return TENON_OK;
+}
+
+static tenon_status resolve_name(const char *name, const char *revision, char folder[PATH_MAX],
+                                 tenon_error *error)
+{
+    if (!hub_is_relative_path(revision)) {
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "'%s' is not a revision: name a branch, a tag or a commit", revision);
+    }
+    char repository[PATH_MAX];
+    char commit[COMMIT_DIGITS + 1];
+    TENON_TRY(hub_repository_folder(name, repository, error));
+    TENON_TRY(find_commit(repository, revision, commit, error));
+    if (hub_is_hash(commit, COMMIT_DIGITS)) {
+        char snapshots[PATH_MAX];
+        TENON_TRY(path_join(snapshots, repository, "snapshots", error));
+        TENON_TRY(path_join(folder, snapshots, commit, error));
+        if (path_is_folder(folder)) {
+            return TENON_OK;
+        }
+    }
+    const bool is_default = strcmp(revision, HUB_DEFAULT_REVISION) == 0;
+    return TENON_FAIL(error, TENON_ERROR_IO,
+                      "'%s' is no folder, and is not in the Hugging Face cache: correct the path, "
+                      "or run `tenon pull %s%s%s` (looked in %s)",
+                      name, name, is_default ? "" : " --revision ", is_default ? "" : revision,
+                      repository);
+}
+
+tenon_status hub_resolve(const char *model, const char *revision, char folder[PATH_MAX],
+                         tenon_error *error)
+{
+    const bool has_revision = revision && revision[0];
+    if (path_is_folder(model)) {
+        if (has_revision) {
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "%s is a folder, which has no revisions: drop the revision, or give "
+                              "a hub name",
+                              model);
+        }
+        snprintf(folder, PATH_MAX, "%s", model); /* it fits, or it would not have been found */
+        return TENON_OK;
+    }
+    if (path_is_file(model)) {
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s is a file: give the folder that holds config.json", model);
+    }
+    if (!is_hub_name(model)) {
+        return TENON_FAIL(error, TENON_ERROR_IO,
+                          "there is no folder '%s': give a model's folder, or a hub name ORG/NAME",
+                          model);
+    }
+    return resolve_name(model, has_revision ? revision : HUB_DEFAULT_REVISION, folder, error);
+}
