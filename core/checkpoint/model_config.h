@@ -1,0 +1,36 @@
+/* What config.json says a model is, in one vocabulary for every architecture. */
+#ifndef TENON_CHECKPOINT_MODEL_CONFIG_H
+#define TENON_CHECKPOINT_MODEL_CONFIG_H
+
+#include "base/error.h"
+
+enum {
+    MODEL_MAX_LAYERS = 512,
+    MODEL_MAX_HEAD_SIZE = 512,
+};
+
+/* A plain value: it owns no memory, and may be copied. */
+typedef struct model_config {
+    const char *architecture; /* static: "LlamaForCausalLM" */
+    tenon_dtype dtype;        /* as the file names it; float32 if it names none */
+    uint32_t layer_count;
+    uint32_t hidden_size, ffn_size, vocab_size;
+    uint32_t query_heads, kv_heads, head_size;
+    uint32_t max_length; /* the longest sequence that the model was made for */
+    float norm_epsilon;
+
+    bool qkv_bias, output_bias, ffn_bias;
+    bool head_norm;       /* an RMS norm on each head of Q and K */
+    bool tied_embeddings; /* the embedding table is also the output head */
+
+    uint32_t window; /* 0 unless a layer is windowed */
+    bool windowed[MODEL_MAX_LAYERS];
+
+    float rope_frequencies[MODEL_MAX_HEAD_SIZE / 2]; /* radians a position, scaling included */
+    float rope_scale;
+} model_config;
+
+/* Reads `folder`/config.json and nothing else. What Tenon cannot run is refused here, by name. */
+tenon_status model_config_read(const char *folder, model_config *config, tenon_error *error);
+
+#endif

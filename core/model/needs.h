@@ -1,0 +1,19 @@
+/* What a model asks of a device, known from config.json before any weight is read. */
+#ifndef TENON_MODEL_NEEDS_H
+#define TENON_MODEL_NEEDS_H
+
+#include "checkpoint/model_config.h"
+
+/* Leaves cache_dtype and block_size at zero, and model_dtype as the checkpoint names it. */
+tenon_requirements model_requirements(const model_config *config);
+
+/* Borrows both arguments. Leaves the limits of a step, from max_rows on, at zero. */
+tenon_shape model_shape(const model_config *config, const tenon_requirements *requirements);
+
+uint64_t model_parameter_count(const model_config *config);
+uint64_t model_weight_bytes(const model_config *config, tenon_dtype model_dtype);
+
+/* K and V of one token over all layers, without any padding that a plugin adds. */
+uint64_t model_cache_bytes_per_token(const model_config *config, tenon_dtype cache_dtype);
+
+#endif
