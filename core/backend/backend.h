@@ -1,0 +1,38 @@
+/* An open device with its plugin's tables: what models, the engine and the conformance suite use.
+ */
+#ifndef TENON_BACKEND_BACKEND_H
+#define TENON_BACKEND_BACKEND_H
+
+#include "config/settings.h"
+
+/* What a checkpoint says about itself. All zeros: no model is known. */
+typedef struct model_needs {
+    tenon_dtype dtype;       /* as stored */
+    tenon_dtype cache_dtype; /* of its KV scheme, where FP8 means the device's own; or none */
+    uint32_t head_size;
+    uint64_t features; /* TENON_FEATURE_* */
+} model_needs;
+
+typedef struct backend_device {
+    const tenon_backend *ops; /* every mandatory call is there; ops->graph may be NULL */
+    const tenon_host *host;
+    tenon_device *device;
+    tenon_device_info info;
+    tenon_requirements requirements; /* exact types, and block_size is set */
+    tenon_support support;
+    tenon_settings settings; /* with this plugin's [engine:NAME] applied: use these from here on */
+    struct plugin_set *plugins;
+} backend_device;
+
+/* Finds the plugins, probes, chooses, logs the choice and opens the device. The error gives each
+ * plugin's reason. settings->backend may hold paths as well as names, and `settings` must outlive
+ * the result. With NULL for `needs`, any dtype that the plugin takes will do. */
+tenon_status backend_open(const tenon_settings *settings, const model_needs *needs,
+                          backend_device **backend, tenon_error *error);
+void backend_close(backend_device *backend);
+
+/* Asks the open plugin about other requirements on the same device. */
+tenon_status backend_supports(const backend_device *backend, const tenon_requirements *requirements,
+                              tenon_verdict *verdict, tenon_error *error);
+
+#endif

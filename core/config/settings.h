@@ -1,0 +1,108 @@
+/* Every setting as a typed value, with a record of where each came from. The rows are in table.c.
+ *
+ * A source that is read later wins. Within one source, [engine:PLUGIN] beats [engine]. Mistakes
+ * are TENON_ERROR_SETTING, and name the place, what is allowed and the nearest spelling. */
+#ifndef TENON_CONFIG_SETTINGS_H
+#define TENON_CONFIG_SETTINGS_H
+
+#include "config/row.h"
+
+/* What the user asked for. Choosing a backend resolves it to an exact type. */
+typedef enum cache_request {
+    CACHE_AUTO,
+    CACHE_FLOAT16,
+    CACHE_BFLOAT16,
+    CACHE_ANY_E4M3,
+    CACHE_ANY_E5M2,
+    CACHE_E4M3FN,
+    CACHE_E4M3FNUZ,
+    CACHE_E5M2FNUZ,
+} cache_request;
+
+typedef enum load_format {
+    LOAD_FORMAT_AUTO,
+    LOAD_FORMAT_SAFETENSORS,
+    LOAD_FORMAT_DUMMY,
+} load_format;
+
+typedef enum preemption_mode {
+    PREEMPTION_AUTO,
+    PREEMPTION_SWAP,
+    PREEMPTION_RECOMPUTE,
+} preemption_mode;
+
+/* Text belongs to `record`, and lasts until settings_destroy. */
+typedef struct tenon_settings {
+    /* [engine] */
+    const char *model;             /* or NULL */
+    const char *revision;          /* "main" by default */
+    const char *tokenizer;         /* NULL: the model's */
+    const char *generation_config; /* "auto", "vllm" (neutral defaults) or a folder */
+    tenon_dtype dtype;             /* TENON_DTYPE_NONE: auto */
+    cache_request kv_cache_dtype;
+    load_format load_format;
+    int64_t seed;
+    uint32_t max_model_len; /* 0 means auto, here and in the next five */
+    uint32_t max_num_seqs;
+    uint32_t max_num_batched_tokens;
+    uint32_t block_size;
+    uint32_t num_gpu_blocks_override;
+    uint64_t kv_cache_memory_bytes;
+    double gpu_memory_utilization;
+    double swap_space; /* GiB */
+    preemption_mode preemption_mode;
+    bool enable_prefix_caching;
+    bool enable_chunked_prefill;
+    bool enforce_eager;
+
+    /* [backend] */
+    const char *backend;     /* "auto", or names and paths between commas */
+    const char *device;      /* "auto", KIND or KIND:INDEX */
+    const char *plugin_path; /* folders between colons; or NULL */
+    bool require_native;
+    bool allow_cpu_fallback;
+
+    /* [log] */
+    tenon_log_level log_level;
+
+    struct settings_record *record;
+    const char *plugin; /* whose [engine:PLUGIN] is applied; or NULL */
+} tenon_settings;
+
+/* One line of a file, variable or flag. */
+typedef struct setting_entry {
+    const setting_row *row; /* NULL for an option of [plugin:NAME] */
+    const char *plugin;     /* from [engine:NAME] or [plugin:NAME]; else NULL */
+    const char *name, *value;
+    const char *origin; /* "/etc/tenon/tenon.ini:12", "TENON_SEED", "--seed" */
+    uint32_t source;    /* counts up as sources are read */
+} setting_entry;
+
+setting_table settings_table(void);
+const char *settings_section_name(setting_section section);
+
+/* Starts from the defaults. */
+tenon_status settings_create(tenon_settings **settings, tenon_error *error);
+void settings_destroy(tenon_settings *settings);
+
+/* FOLDER/tenon.ini and then FOLDER/conf.d/NAME.ini in order, any of which may be absent. */
+tenon_status settings_read_folder(tenon_settings *settings, const char *folder, tenon_error *error);
+tenon_status settings_read_file(tenon_settings *settings, const char *path, tenon_error *error);
+/* The TENON_* variables among NAME=VALUE strings that end with NULL. */
+tenon_status settings_read_environment(tenon_settings *settings, char *const *environment,
+                                       tenon_error *error);
+/* Both copy their text, and win over everything read so far. An option is PLUGIN.NAME=VALUE, and
+ * is checked when that plugin is loaded. */
+tenon_status settings_set(tenon_settings *settings, const char *name, const char *value,
+                          const char *origin, tenon_error *error);
+tenon_status settings_set_plugin_option(tenon_settings *settings, const char *option,
+                                        const char *origin, tenon_error *error);
+
+/* A copy with [engine:PLUGIN] applied. It borrows from `settings`, and is never destroyed. */
+tenon_settings settings_for_plugin(const tenon_settings *settings, const char *plugin);
+/* Where the value in force came from; NULL if it is the default. */
+const char *settings_origin(const tenon_settings *settings, const char *name);
+/* Everything that was read, in order. */
+const setting_entry *settings_entries(const tenon_settings *settings, size_t *count);
+
+#endif
