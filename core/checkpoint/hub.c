@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { COMMIT_DIGITS = 40, NAME_PART_MAX = 96 };
+enum {
+    COMMIT_DIGITS = 40,
+    NAME_PART_MAX = 96
+};
 
 bool hub_is_hash(const char *text, size_t digits)
 {
@@ -15,12 +18,10 @@ bool hub_is_relative_path(const char *path)
 {
     for (;;) {
         const size_t length = strcspn(path, "/");
-        if (length <= 2 && strspn(path, ".") == length) { /* "", "." or ".." */
+        if (length <= 2 && strspn(path, ".") == length) /* "", "." or ".." */
             return false;
-        }
-        if (path[length] == '\0') {
+        if (path[length] == '\0')
             return true;
-        }
         path += length + 1;
     }
 }
@@ -53,23 +54,20 @@ static tenon_status expand_folder(const char *value, char folder[PATH_MAX], teno
 {
     const bool under_home = value[0] == '~' && (value[1] == '/' || value[1] == '\0');
     const char *home = under_home ? variable("HOME") : "";
-    if (!home) {
+    if (!home)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "the Hugging Face cache cannot be found without HOME: set HF_HOME");
-    }
-    if (snprintf(folder, PATH_MAX, "%s%s", home, under_home ? value + 1 : value) >= PATH_MAX) {
+    if (snprintf(folder, PATH_MAX, "%s%s", home, under_home ? value + 1 : value) >= PATH_MAX)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "the path of the Hugging Face cache is too long: set a shorter HF_HOME");
-    }
     return TENON_OK;
 }
 
 tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 {
     const char *home = variable("HF_HOME");
-    if (home) {
+    if (home)
         return expand_folder(home, folder, error);
-    }
     const char *user_cache = variable("XDG_CACHE_HOME");
     char parent[PATH_MAX];
     TENON_TRY(expand_folder(user_cache ? user_cache : "~/.cache", parent, error));
@@ -80,9 +78,8 @@ static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
 {
     const char *cache = variable("HF_HUB_CACHE");
     cache = cache ? cache : variable("HUGGINGFACE_HUB_CACHE");
-    if (cache) {
+    if (cache)
         return expand_folder(cache, folder, error);
-    }
     char home[PATH_MAX];
     TENON_TRY(hub_home(home, error));
     return path_join(folder, home, "hub", error);
@@ -90,10 +87,9 @@ static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
 
 tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], tenon_error *error)
 {
-    if (!is_hub_name(name)) {
+    if (!is_hub_name(name))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "'%s' is not a hub name: write it as ORG/NAME", name);
-    }
     const int first_length = (int)strcspn(name, "/");
     const bool has_second = name[first_length] == '/';
     char entry[NAME_MAX + 1];
@@ -104,11 +100,10 @@ tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], teno
     return path_join(folder, cache, entry, error);
 }
 
-/* Leaves `commit` empty if the cache does not know the revision. */
+/* Leaves `commit` alone if the cache does not know the revision. */
 static tenon_status find_commit(const char *repository, const char *revision,
                                 char commit[COMMIT_DIGITS + 1], tenon_error *error)
 {
-    commit[0] = '\0';
     if (hub_is_hash(revision, COMMIT_DIGITS)) {
         memcpy(commit, revision, COMMIT_DIGITS + 1);
         return TENON_OK;
@@ -117,9 +112,8 @@ static tenon_status find_commit(const char *repository, const char *revision,
     char path[PATH_MAX];
     TENON_TRY(path_join(refs, repository, "refs", error));
     TENON_TRY(path_join(path, refs, revision, error));
-    if (!path_is_file(path)) {
+    if (!path_is_file(path))
         return TENON_OK;
-    }
     mapped_file ref;
     TENON_TRY(file_map(path, &ref, error));
     if (ref.size >= COMMIT_DIGITS) {
@@ -133,21 +127,19 @@ static tenon_status find_commit(const char *repository, const char *revision,
 static tenon_status resolve_name(const char *name, const char *revision, char folder[PATH_MAX],
                                  tenon_error *error)
 {
-    if (!hub_is_relative_path(revision)) {
+    if (!hub_is_relative_path(revision))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "'%s' is not a revision: name a branch, a tag or a commit", revision);
-    }
     char repository[PATH_MAX];
-    char commit[COMMIT_DIGITS + 1];
+    char commit[COMMIT_DIGITS + 1] = "";
     TENON_TRY(hub_repository_folder(name, repository, error));
     TENON_TRY(find_commit(repository, revision, commit, error));
     if (hub_is_hash(commit, COMMIT_DIGITS)) {
         char snapshots[PATH_MAX];
         TENON_TRY(path_join(snapshots, repository, "snapshots", error));
         TENON_TRY(path_join(folder, snapshots, commit, error));
-        if (path_is_folder(folder)) {
+        if (path_is_folder(folder))
             return TENON_OK;
-        }
     }
     const bool is_default = strcmp(revision, HUB_DEFAULT_REVISION) == 0;
     return TENON_FAIL(error, TENON_ERROR_IO,
@@ -162,23 +154,20 @@ tenon_status hub_resolve(const char *model, const char *revision, char folder[PA
 {
     const bool has_revision = revision && revision[0];
     if (path_is_folder(model)) {
-        if (has_revision) {
+        if (has_revision)
             return TENON_FAIL(error, TENON_ERROR_INVALID,
                               "%s is a folder, which has no revisions: drop the revision, or give "
                               "a hub name",
                               model);
-        }
         snprintf(folder, PATH_MAX, "%s", model); /* it fits, or it would not have been found */
         return TENON_OK;
     }
-    if (path_is_file(model)) {
+    if (path_is_file(model))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "%s is a file: give the folder that holds config.json", model);
-    }
-    if (!is_hub_name(model)) {
+    if (!is_hub_name(model))
         return TENON_FAIL(error, TENON_ERROR_IO,
                           "there is no folder '%s': give a model's folder, or a hub name ORG/NAME",
                           model);
-    }
     return resolve_name(model, has_revision ? revision : HUB_DEFAULT_REVISION, folder, error);
 }
