@@ -7,6 +7,7 @@
 enum {
     MODEL_MAX_LAYERS = 512,
     MODEL_MAX_HEAD_SIZE = 512,
+    MODEL_MAX_LENGTH = 1 << 30,
 };
 
 /* A plain value: it owns no memory, and may be copied. */

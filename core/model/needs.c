@@ -1,6 +1,7 @@
 #include "model/needs.h"
 
 #include "base/dtype.h"
+#include "model/layout.h"
 
 tenon_requirements model_requirements(const model_config *config)
 {
@@ -32,22 +33,17 @@ tenon_shape model_shape(const model_config *config, const tenon_requirements *re
     };
 }
 
-static uint64_t linear_parameters(uint64_t rows, uint64_t columns, bool has_bias)
-{
-    return rows * (columns + has_bias);
-}
-
 uint64_t model_parameter_count(const model_config *config)
 {
-    const uint64_t hidden = config->hidden_size, head = config->head_size;
-    const uint64_t queries = config->query_heads * head, keys = config->kv_heads * head;
-    const uint64_t norms = 2 * hidden + (config->head_norm ? 2 * head : 0);
-    const uint64_t layer = norms + linear_parameters(queries + 2 * keys, hidden, config->qkv_bias) +
-                           linear_parameters(hidden, queries, config->output_bias) +
-                           2 * linear_parameters(config->ffn_size, hidden, config->ffn_bias) +
-                           linear_parameters(hidden, config->ffn_size, config->ffn_bias);
-    const uint64_t tables = config->tied_embeddings ? 1 : 2;
-    return tables * config->vocab_size * hidden + config->layer_count * layer + hidden;
+    uint64_t count = 0;
+    for (uint32_t index = 0; index < layout_count(config); index++) {
+        const weight_layout layout = layout_at(config, index);
+        for (uint32_t i = 0; i < layout.part_count; i++) {
+            const checkpoint_module *part = &layout.parts[i];
+            count += (uint64_t)part->rows * (part->columns + part->has_bias);
+        }
+    }
+    return count;
 }
 
 uint64_t model_weight_bytes(const model_config *config, tenon_dtype model_dtype)

@@ -1,0 +1,210 @@
+#include "checkpoint/tensor_set.h"
+
+#include "checkpoint/safetensors.h"
+
+#include <json_object_iterator.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define SINGLE_FILE "model.safetensors"
+#define INDEX_FILE "model.safetensors.index.json"
+
+typedef struct shard {
+    char name[NAME_MAX + 1];
+    safetensors_file file;
+} shard;
+
+typedef struct entry {
+    const char *name;
+    const tensor *tensor;
+    const shard *shard;
+    bool claimed;
+} entry;
+
+struct tensor_set {
+    shard *shards;
+    size_t shard_count;
+    entry *entries; /* sorted by name */
+    size_t entry_count;
+    size_t leftover_cursor; /* all entries before it are claimed */
+};
+
+static bool folder_has(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    tenon_error ignored;
+    return path_join(path, folder, name, &ignored) == TENON_OK && path_is_file(path);
+}
+
+static tenon_status add_shard(tensor_set *set, const char *folder, const char *name,
+                              tenon_error *error)
+{
+    for (size_t i = 0; i < set->shard_count; i++)
+        if (strcmp(set->shards[i].name, name) == 0)
+            return TENON_OK;
+    if (!folder_has(folder, name))
+        return TENON_FAIL(error, TENON_ERROR_IO,
+                          "%s lacks %s, which " INDEX_FILE " lists; finish the download", folder,
+                          name);
+
+    shard *grown = realloc(set->shards, (set->shard_count + 1) * sizeof *grown);
+    if (!grown)
+        return FAIL_NO_MEMORY(error, "the list of weight files");
+    set->shards = grown;
+    shard *added = &grown[set->shard_count];
+    snprintf(added->name, sizeof added->name, "%s", name);
+
+    char path[PATH_MAX];
+    TENON_TRY(path_join(path, folder, name, error));
+    TENON_TRY(safetensors_open(path, &added->file, error));
+    set->shard_count++;
+    return TENON_OK;
+}
+
+static tenon_status add_listed_shards(tensor_set *set, const char *folder, json_object *weight_map,
+                                      tenon_error *error)
+{
+    if (!json_object_is_type(weight_map, json_type_object))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s/" INDEX_FILE " has no \"weight_map\"; download it again", folder);
+
+    const struct json_object_iterator end = json_object_iter_end(weight_map);
+    for (struct json_object_iterator item = json_object_iter_begin(weight_map);
+         !json_object_iter_equal(&item, &end); json_object_iter_next(&item)) {
+        json_object *name = json_object_iter_peek_value(&item);
+        /* A downloaded index must not lead outside its folder. */
+        if (!json_object_is_type(name, json_type_string) ||
+            strchr(json_object_get_string(name), '/'))
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "%s/" INDEX_FILE " must give %.200s the name of a file beside it",
+                              folder, json_object_iter_peek_name(&item));
+        TENON_TRY(add_shard(set, folder, json_object_get_string(name), error));
+    }
+    return TENON_OK;
+}
+
+static tenon_status open_shards(tensor_set *set, const char *folder, tenon_error *error)
+{
+    if (folder_has(folder, SINGLE_FILE))
+        return add_shard(set, folder, SINGLE_FILE, error);
+    if (folder_has(folder, INDEX_FILE)) {
+        char path[PATH_MAX];
+        json_object *index = NULL;
+        TENON_TRY(path_join(path, folder, INDEX_FILE, error));
+        TENON_TRY(json_load(path, &index, error));
+        const tenon_status status =
+            add_listed_shards(set, folder, json_member(index, "weight_map"), error);
+        json_object_put(index);
+        return status;
+    }
+    if (folder_has(folder, "pytorch_model.bin") ||
+        folder_has(folder, "pytorch_model.bin.index.json"))
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "%s has its weights only as pytorch_model*.bin; convert them to "
+                          "safetensors with transformers' save_pretrained",
+                          folder);
+    return TENON_FAIL(error, TENON_ERROR_IO,
+                      "%s has neither " SINGLE_FILE " nor " INDEX_FILE "; download the weights, or "
+                      "use --load-format dummy for random ones",
+                      folder);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const entry *)left)->name, ((const entry *)right)->name);
+}
+
+static tenon_status list_entries(tensor_set *set, const char *folder, tenon_error *error)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < set->shard_count; i++)
+        count += set->shards[i].file.tensor_count;
+    set->entries = calloc(count + 1, sizeof(entry));
+    if (!set->entries)
+        return FAIL_NO_MEMORY(error, "the list of tensors");
+
+    for (size_t i = 0; i < set->shard_count; i++) {
+        const shard *owner = &set->shards[i];
+        for (size_t t = 0; t < owner->file.tensor_count; t++) {
+            const tensor *next = &owner->file.tensors[t];
+            set->entries[set->entry_count++] =
+                (entry){.name = next->name, .tensor = next, .shard = owner};
+        }
+    }
+    qsort(set->entries, count, sizeof(entry), compare_names);
+
+    for (size_t i = 1; i < count; i++) {
+        const entry *first = &set->entries[i - 1], *second = &set->entries[i];
+        if (compare_names(first, second) == 0)
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "%s: tensor %.200s is in both %s and %s; the shards come from "
+                              "different exports, so download them again",
+                              folder, first->name, first->shard->name, second->shard->name);
+    }
+    return TENON_OK;
+}
+
+tenon_status tensor_set_open(const char *folder, tensor_set **set, tenon_error *error)
+{
+    *set = calloc(1, sizeof **set);
+    if (!*set)
+        return FAIL_NO_MEMORY(error, "the list of tensors");
+    tenon_status status = open_shards(*set, folder, error);
+    if (status == TENON_OK)
+        status = list_entries(*set, folder, error);
+    if (status != TENON_OK) {
+        tensor_set_close(*set);
+        *set = NULL;
+    }
+    return status;
+}
+
+void tensor_set_close(tensor_set *set)
+{
+    if (!set)
+        return;
+    for (size_t i = 0; i < set->shard_count; i++)
+        safetensors_close(&set->shards[i].file);
+    free(set->shards);
+    free(set->entries);
+    free(set);
+}
+
+const tensor *tensor_set_claim(tensor_set *set, const char *name)
+{
+    const entry key = {.name = name};
+    entry *found = bsearch(&key, set->entries, set->entry_count, sizeof key, compare_names);
+    if (!found)
+        return NULL;
+    found->claimed = true;
+    return found->tensor;
+}
+
+const tensor *tensor_set_claim_leftover(tensor_set *set)
+{
+    while (set->leftover_cursor < set->entry_count) {
+        const entry *next = &set->entries[set->leftover_cursor++];
+        if (!next->claimed)
+            return next->tensor;
+    }
+    return NULL;
+}
+
+/* The mapping is read-only, so advice that spills onto a neighbour's page loses nothing. */
+static void advise(const tensor *self, int advice)
+{
+    const size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(self->data - before), before + self->bytes, advice);
+}
+
+void tensor_prefetch(const tensor *self)
+{
+    advise(self, MADV_WILLNEED);
+}
+
+void tensor_evict(const tensor *self)
+{
+    advise(self, MADV_DONTNEED);
+}

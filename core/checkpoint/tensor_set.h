@@ -1,0 +1,22 @@
+/* All the tensors of a model folder, from one weight file or from its shards. */
+#ifndef TENON_CHECKPOINT_TENSOR_SET_H
+#define TENON_CHECKPOINT_TENSOR_SET_H
+
+#include "checkpoint/tensor.h"
+
+typedef struct tensor_set tensor_set;
+
+tenon_status tensor_set_open(const char *folder, tensor_set **set, tenon_error *error);
+void tensor_set_close(tensor_set *set); /* accepts NULL */
+
+/* Borrowed, or NULL. The set remembers which tensors were asked for. */
+const tensor *tensor_set_claim(tensor_set *set, const char *name);
+
+/* Claims and returns one that nobody has asked for; NULL once there is none. */
+const tensor *tensor_set_claim_leftover(tensor_set *set);
+
+/* Hints for the pages of a set's tensor. Evicted data stays valid, and is read again if touched. */
+void tensor_prefetch(const tensor *self);
+void tensor_evict(const tensor *self);
+
+#endif

@@ -1,0 +1,154 @@
+#include "model/state.h"
+
+#include "base/clock.h"
+#include "base/dtype.h"
+#include "base/log.h"
+#include "model/needs.h"
+
+#include <stdlib.h>
+
+/* All of it before the first weight is copied, so that a bad file is refused at once. */
+static tenon_status check_weights(const model_config *config, checkpoint *source,
+                                  tenon_error *error)
+{
+    for (uint32_t index = 0; index < layout_count(config); index++) {
+        const weight_layout layout = layout_at(config, index);
+        for (uint32_t i = 0; i < layout.part_count; i++)
+            TENON_TRY(checkpoint_check(source, &layout.parts[i], error));
+    }
+    return checkpoint_check_leftovers(source, error);
+}
+
+static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t index,
+                                   tenon_error *error)
+{
+    const weight_layout layout = layout_at(&self->config, index);
+    if (layout.part_count == 0)
+        return TENON_OK;
+
+    tenon_weight_part parts[LAYOUT_MAX_PARTS] = {0};
+    const tenon_weight_part *part_list[LAYOUT_MAX_PARTS];
+    tenon_status status = TENON_OK;
+    for (uint32_t i = 0; i < layout.part_count && status == TENON_OK; i++) {
+        part_list[i] = &parts[i];
+        status = checkpoint_read(source, &layout.parts[i], &parts[i], error);
+    }
+    const tenon_weight_args args = {
+        .size = sizeof args,
+        .role = layout.role,
+        .columns = layout.parts[0].columns,
+        .part_count = layout.part_count,
+        .parts = part_list,
+    };
+    if (status == TENON_OK)
+        status = self->backend->gemm->prepare(self->device, &args, &self->weights[index], error);
+
+    for (uint32_t i = 0; i < layout.part_count; i++)
+        checkpoint_release(source, &parts[i]);
+    if (status != TENON_OK)
+        error_prefix(error, "loading %s", layout.parts[0].name);
+    return status;
+}
+
+static tenon_status load_weights(model *self, const model_load_args *args, tenon_error *error)
+{
+    const model_config *config = &self->config;
+    self->weights = calloc(layout_count(config), sizeof(tenon_weight *));
+    if (!self->weights)
+        return FAIL_NO_MEMORY(error, "the list of weights");
+
+    checkpoint *source = NULL;
+    const tenon_dtype dtype = args->shape->requirements->model_dtype;
+    TENON_TRY(args->dummy_weights ? checkpoint_open_dummy(config, dtype, &source, error)
+                                  : checkpoint_open(args->folder, &source, error));
+    tenon_status status = check_weights(config, source, error);
+    if (status != TENON_OK)
+        error_prefix(error, "%s", args->folder);
+    for (uint32_t index = 0; index < layout_count(config) && status == TENON_OK; index++)
+        status = prepare_weight(self, source, index, error);
+    checkpoint_close(source);
+    return status;
+}
+
+static tenon_status create_rows(model *self, uint32_t rows, uint32_t width,
+                                tenon_activation **activation, tenon_error *error)
+{
+    const tenon_activation_args args = {
+        .size = sizeof args,
+        .rows = rows,
+        .width = width,
+        .is_logits = activation == &self->logits,
+    };
+    return self->backend->device->activation_create(self->device, &args, activation, error);
+}
+
+static tenon_status create_activations(model *self, const tenon_shape *shape, tenon_error *error)
+{
+    const model_config *config = &self->config;
+    const uint32_t rows = shape->max_rows, hidden = config->hidden_size;
+    const uint32_t queries = config->query_heads * config->head_size;
+    const uint32_t keys = config->kv_heads * config->head_size;
+    TENON_TRY(create_rows(self, rows, hidden, &self->residual, error));
+    TENON_TRY(create_rows(self, rows, queries + 2 * keys, &self->qkv, error));
+    TENON_TRY(create_rows(self, rows, queries, &self->attended, error));
+    TENON_TRY(create_rows(self, rows, hidden, &self->attention_delta, error));
+    TENON_TRY(create_rows(self, rows, hidden, &self->ffn_delta, error));
+    return create_rows(self, shape->max_outputs, config->vocab_size, &self->logits, error);
+}
+
+tenon_status model_load(const model_load_args *args, model **loaded, tenon_error *error)
+{
+    const double start = clock_seconds();
+    *loaded = NULL;
+    model *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NO_MEMORY(error, "the model");
+    self->config = *args->config;
+    self->backend = args->backend;
+    self->device = args->device;
+
+    tenon_status status = load_weights(self, args, error);
+    if (status == TENON_OK)
+        status = create_activations(self, args->shape, error);
+    if (status != TENON_OK) {
+        model_free(self);
+        return status;
+    }
+    log_write(TENON_LOG_INFO, "loaded %s, %.1f million %sparameters in %s, in %.2f s",
+              self->config.architecture, (double)model_parameter_count(&self->config) / 1e6,
+              args->dummy_weights ? "random " : "",
+              dtype_name(args->shape->requirements->model_dtype), clock_seconds() - start);
+    *loaded = self;
+    return TENON_OK;
+}
+
+void model_free(model *self)
+{
+    if (!self)
+        return;
+    tenon_activation *const activations[] = {
+        self->residual,        self->qkv,       self->attended,
+        self->attention_delta, self->ffn_delta, self->logits,
+    };
+    for (size_t i = 0; i < sizeof activations / sizeof(tenon_activation *); i++)
+        self->backend->device->activation_destroy(self->device, activations[i]);
+    for (uint32_t index = 0; self->weights && index < layout_count(&self->config); index++)
+        self->backend->gemm->release(self->device, self->weights[index]);
+    free(self->weights);
+    free(self);
+}
+
+tenon_cache_args model_cache_args(const model *self, uint32_t block_count)
+{
+    /* An unquantized checkpoint brings no KV scales, and NULL stands for 1. */
+    return (tenon_cache_args){
+        .size = sizeof(tenon_cache_args),
+        .layer_count = self->config.layer_count,
+        .block_count = block_count,
+    };
+}
+
+tenon_activation *model_logits(const model *self)
+{
+    return self->logits;
+}
