@@ -5,14 +5,6 @@
 
 #include "config/settings.h"
 
-/* What a checkpoint says about itself. All zeros: no model is known. */
-typedef struct model_needs {
-    tenon_dtype dtype;       /* as stored */
-    tenon_dtype cache_dtype; /* of its KV scheme, where FP8 means the device's own; or none */
-    uint32_t head_size;
-    uint64_t features; /* TENON_FEATURE_* */
-} model_needs;
-
 typedef struct backend_device {
     const tenon_backend *ops; /* every mandatory call is there; ops->graph may be NULL */
     const tenon_host *host;
@@ -26,8 +18,11 @@ typedef struct backend_device {
 
 /* Finds the plugins, probes, chooses, logs the choice and opens the device. The error gives each
  * plugin's reason. settings->backend may hold paths as well as names, and `settings` must outlive
- * the result. With NULL for `needs`, any dtype that the plugin takes will do. */
-tenon_status backend_open(const tenon_settings *settings, const model_needs *needs,
+ * the result.
+ *
+ * `needs` is what model_requirements gives: model_dtype as the checkpoint stores it, and in
+ * cache_dtype its KV scheme, if it has one. With NULL, any dtype that the plugin takes will do. */
+tenon_status backend_open(const tenon_settings *settings, const tenon_requirements *needs,
                           backend_device **backend, tenon_error *error);
 void backend_close(backend_device *backend);
 

@@ -35,7 +35,7 @@ typedef enum preemption_mode {
 typedef struct tenon_settings {
     /* [engine] */
     const char *model;             /* or NULL */
-    const char *revision;          /* "main" by default */
+    const char *revision;          /* or NULL */
     const char *tokenizer;         /* NULL: the model's */
     const char *generation_config; /* "auto", "vllm" (neutral defaults) or a folder */
     tenon_dtype dtype;             /* TENON_DTYPE_NONE: auto */
