@@ -13,6 +13,7 @@ typedef struct backend_device {
     tenon_requirements requirements; /* exact types, and block_size is set */
     tenon_support support;
     tenon_settings settings; /* with this plugin's [engine:NAME] applied: use these from here on */
+    const struct loaded_plugin *plugin;
     struct plugin_set *plugins;
 } backend_device;
 

@@ -46,8 +46,10 @@ typedef struct setting_row {
     bool has_auto;                 /* a count or bytes also takes "auto", stored as 0 */
     bool is_shared;                /* needed before a plugin is known, so not in [engine:PLUGIN] */
     const setting_choice *choices; /* ends with a NULL name */
-    const char *placeholder;       /* for text in --help, such as "FILE" */
-    const char *help;              /* whole sentences */
+    const char *pattern,
+        *form;               /* text may have to match a POSIX regex, which `form` puts in words */
+    const char *placeholder; /* for text in --help, such as "FILE" */
+    const char *help;        /* whole sentences */
 } setting_row;
 
 typedef struct setting_table {
@@ -64,7 +66,7 @@ tenon_status table_set_defaults(setting_table table, void *values, tenon_error *
 void table_free_lists(setting_table table, void *values);
 
 /* Stores `text` in the row's field of `values`, which borrows it. The error says what is allowed,
- * and leaves it to the caller to name the setting and the place. */
+ * and leaves it to the caller to name the place. */
 tenon_status row_parse(const setting_row *row, const char *text, void *values, tenon_error *error);
 /* What the row allows, such as "a whole number from 1 to 256, or auto". */
 void row_describe(const setting_row *row, char text[ROW_TEXT_SIZE]);

@@ -69,21 +69,18 @@ typedef struct tenon_settings {
     const char *plugin; /* whose [engine:PLUGIN] is applied; or NULL */
 } tenon_settings;
 
-/* One line of a file, variable or flag. */
-typedef struct setting_entry {
-    const setting_row *row; /* NULL for an option of [plugin:NAME] */
-    const char *plugin;     /* from [engine:NAME] or [plugin:NAME]; else NULL */
-    const char *name, *value;
-    const char *origin; /* "/etc/tenon/tenon.ini:12", "TENON_SEED", "--seed" */
-    uint32_t source;    /* counts up as sources are read */
-} setting_entry;
-
 setting_table settings_table(void);
+/* Accepted with a notice, whose reason is in `help`. They have no fields. */
+setting_table settings_meaningless_table(void);
 const char *settings_section_name(setting_section section);
 
 /* Starts from the defaults. */
 tenon_status settings_create(tenon_settings **settings, tenon_error *error);
 void settings_destroy(tenon_settings *settings);
+
+/* Reads all that comes before flags: the install's folder or TENON_CONFIG_DIR, then `files` or,
+ * with none, TENON_CONFIG, and then the process's environment. */
+tenon_status settings_read_all(tenon_settings *settings, text_list files, tenon_error *error);
 
 /* FOLDER/tenon.ini and then FOLDER/conf.d/NAME.ini in order, any of which may be absent. */
 tenon_status settings_read_folder(tenon_settings *settings, const char *folder, tenon_error *error);
@@ -102,7 +99,5 @@ tenon_status settings_set_plugin_option(tenon_settings *settings, const char *op
 tenon_settings settings_for_plugin(const tenon_settings *settings, const char *plugin);
 /* Where the value in force came from; NULL if it is the default. */
 const char *settings_origin(const tenon_settings *settings, const char *name);
-/* Everything that was read, in order. */
-const setting_entry *settings_entries(const tenon_settings *settings, size_t *count);
 
 #endif

@@ -1,0 +1,136 @@
+#include "backend/plugin.h"
+
+#include "config/text.h"
+
+#include <dlfcn.h>
+#include <ltdl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char entry_symbol[] = "tenon_backend_v1";
+
+/* libltdl keeps its state in globals. */
+static pthread_mutex_t ltdl_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* libltdl calls every failure "file not found", so the system's loader is asked for the cause. */
+static tenon_status explain_load_failure(const char *path, tenon_error *error)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const char *cause = library ? lt_dlerror() : dlerror();
+    if (cause && text_starts_with(cause, path) && text_starts_with(cause + strlen(path), ": "))
+        cause += strlen(path) + strlen(": ");
+    tenon_error_format(error, "cannot be loaded: %s", cause ? cause : "no cause was given");
+    if (library)
+        dlclose(library);
+    return TENON_ERROR_UNAVAILABLE;
+}
+
+/* Plugins stay resident: vendors' runtimes leave threads and exit handlers behind. */
+static lt_dlhandle open_resident(const char *path)
+{
+    lt_dladvise advice = NULL;
+    lt_dlhandle library = NULL;
+    if (lt_dladvise_init(&advice) == 0 && lt_dladvise_local(&advice) == 0 &&
+        lt_dladvise_resident(&advice) == 0)
+        library = lt_dlopenadvise(path, advice);
+    lt_dladvise_destroy(&advice);
+    return library;
+}
+
+static tenon_status find_entry(const char *path, void **entry, tenon_error *error)
+{
+    static bool is_ltdl_ready;
+    if (!is_ltdl_ready && lt_dlinit() != 0)
+        return TENON_FAIL(error, TENON_ERROR_UNAVAILABLE, "libltdl failed to start: %s",
+                          lt_dlerror());
+    is_ltdl_ready = true;
+
+    lt_dlhandle library = open_resident(path);
+    if (!library)
+        return explain_load_failure(path, error);
+    *entry = lt_dlsym(library, entry_symbol);
+    if (!*entry)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "does not export %s: it is no plugin, or was built for another major "
+                          "version of the ABI",
+                          entry_symbol);
+    return TENON_OK;
+}
+
+static tenon_status load_tables(loaded_plugin *plugin, tenon_error *error)
+{
+    void *symbol = NULL;
+    pthread_mutex_lock(&ltdl_lock);
+    const tenon_status status = find_entry(plugin->path, &symbol, error);
+    pthread_mutex_unlock(&ltdl_lock);
+    TENON_TRY(status);
+
+    const tenon_backend *(*entry)(void) = NULL;
+    memcpy(&entry, &symbol, sizeof entry); /* ISO C has no cast from data to code */
+    const tenon_backend *ops = entry();
+    if (!ops)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "returned no table from %s", entry_symbol);
+
+    memcpy(&plugin->ops, ops, ops->size < sizeof *ops ? ops->size : sizeof *ops);
+    TENON_TRY(plugin_check_tables(&plugin->ops, error));
+    if (strcmp(plugin->ops.name, plugin->name) != 0)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "calls itself %s; rename the file to %s" PLUGIN_SUFFIX, plugin->ops.name,
+                          plugin->ops.name);
+    return TENON_OK;
+}
+
+void plugin_name_from_path(const char *path, char name[NAME_MAX + 1])
+{
+    snprintf(name, NAME_MAX + 1, "%s", basename(path));
+    if (text_ends_with(name, PLUGIN_SUFFIX))
+        name[strlen(name) - strlen(PLUGIN_SUFFIX)] = '\0';
+}
+
+tenon_status plugin_load(const char *path, loaded_plugin **plugin, tenon_error *error)
+{
+    loaded_plugin *loaded = *plugin = calloc(1, sizeof *loaded);
+    if (!loaded)
+        return FAIL_NO_MEMORY(error, "a plugin");
+    snprintf(loaded->path, sizeof loaded->path, "%s", path);
+    plugin_name_from_path(path, loaded->name);
+
+    tenon_error cause;
+    loaded->is_broken = load_tables(loaded, &cause) != TENON_OK;
+    if (loaded->is_broken)
+        tenon_error_format(&loaded->problem, "%s %s", path, cause.message);
+    return TENON_OK;
+}
+
+void plugin_free(loaded_plugin *plugin)
+{
+    if (plugin)
+        free(plugin->options);
+    free(plugin);
+}
+
+tenon_status plugin_supports(const loaded_plugin *plugin, const tenon_device_info *device,
+                             const tenon_requirements *requirements, tenon_verdict *verdict,
+                             tenon_error *error)
+{
+    *verdict = (tenon_verdict){.size = sizeof *verdict};
+    TENON_TRY(plugin->ops.device->supports(&plugin->host, device, requirements, verdict, error));
+    verdict->reason[sizeof verdict->reason - 1] = '\0';
+    verdict->warning[sizeof verdict->warning - 1] = '\0';
+
+    if (verdict->support == TENON_SUPPORT_UNSUPPORTED)
+        return TENON_OK;
+    if (verdict->support != TENON_SUPPORT_EMULATED && verdict->support != TENON_SUPPORT_NATIVE)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "its verdict is %u, which is no tenon_support",
+                          (unsigned)verdict->support);
+    if (verdict->block_size == 0)
+        verdict->block_size = requirements->block_size;
+    if (verdict->block_size == 0)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "its verdict proposes no block size");
+    if (requirements->block_size && verdict->block_size != requirements->block_size)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "it wants a block_size of %u, not %u",
+                          verdict->block_size, requirements->block_size);
+    return TENON_OK;
+}

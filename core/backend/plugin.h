@@ -1,0 +1,50 @@
+/* One plugin file: loaded, its tables checked, and given its options. */
+#ifndef TENON_BACKEND_PLUGIN_H
+#define TENON_BACKEND_PLUGIN_H
+
+#include "config/record.h"
+
+#include <limits.h>
+
+#define PLUGIN_SUFFIX ".so"
+
+typedef struct plugin_option {
+    const tenon_option *declared;
+    const char *value;
+    const char *origin; /* NULL for the default */
+    char digits[24];    /* an integer's value */
+} plugin_option;
+
+typedef struct loaded_plugin {
+    char name[NAME_MAX + 1]; /* the file's, without its suffix */
+    char path[PATH_MAX];
+    bool is_broken;
+    tenon_error problem; /* why it is broken */
+
+    /* The plugin's top table at the core's size, so that what an older plugin lacks is NULL. */
+    tenon_backend ops;
+    tenon_host host;
+    plugin_option *options;
+    size_t option_count;
+
+    struct loaded_plugin *next;
+} loaded_plugin;
+
+/* Takes an absolute path. A file that cannot be used still gives a plugin, marked as broken. */
+tenon_status plugin_load(const char *path, loaded_plugin **plugin, tenon_error *error);
+void plugin_free(loaded_plugin *plugin);
+void plugin_name_from_path(const char *path, char name[NAME_MAX + 1]);
+
+/* Fails with the first table or call that is missing. */
+tenon_status plugin_check_tables(const tenon_backend *ops, tenon_error *error);
+
+/* Checks [plugin:NAME] against what the plugin declares, and fills in `host`. */
+tenon_status plugin_configure(loaded_plugin *plugin, const tenon_settings *settings,
+                              tenon_error *error);
+
+/* Calls `supports`, and makes the verdict safe to read. */
+tenon_status plugin_supports(const loaded_plugin *plugin, const tenon_device_info *device,
+                             const tenon_requirements *requirements, tenon_verdict *verdict,
+                             tenon_error *error);
+
+#endif

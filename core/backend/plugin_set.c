@@ -1,0 +1,183 @@
+#include "backend/plugin_set.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "config/install.h"
+#include "config/spelling.h"
+#include "config/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const loaded_plugin *plugin_set_find(const plugin_set *set, const char *name)
+{
+    char plain_name[NAME_MAX + 1];
+    plugin_name_from_path(name, plain_name);
+    for (const loaded_plugin *plugin = set->first; plugin; plugin = plugin->next)
+        if (spelling_equal(plugin->name, strchr(name, '/') ? plain_name : name))
+            return plugin;
+    return NULL;
+}
+
+void plugin_set_explain_missing(const plugin_set *set, const char *name, tenon_error *error)
+{
+    spelling search = {.typed = name};
+    char known[ROW_TEXT_SIZE] = "";
+    for (const loaded_plugin *plugin = set->first; plugin; plugin = plugin->next) {
+        spelling_offer(&search, plugin->name);
+        text_append(known, sizeof known, "%s%s", *known ? ", " : ", only ", plugin->name);
+    }
+    tenon_error_format(error, "there is no plugin %.100s in %s%s", name, set->searched, known);
+    if (text_ends_with(name, PLUGIN_SUFFIX))
+        text_append(error->message, sizeof error->message, "; for a file, write ./%s", name);
+    else
+        spelling_suggest(&search, error);
+}
+
+static tenon_status add_file(plugin_set *set, const char *path, tenon_error *error)
+{
+    const loaded_plugin *earlier = plugin_set_find(set, path);
+    if (earlier) {
+        if (strcmp(earlier->path, path) != 0)
+            log_write(TENON_LOG_DEBUG, "%s is hidden by %s", path, earlier->path);
+        return TENON_OK;
+    }
+
+    loaded_plugin **end = &set->first;
+    while (*end)
+        end = &(*end)->next;
+    TENON_TRY(plugin_load(path, end, error));
+    if ((*end)->is_broken)
+        log_write(TENON_LOG_WARNING, "skipping a plugin: %s", (*end)->problem.message);
+    return TENON_OK;
+}
+
+/* A vendor's folder may also hold the libNAME.so files that its plugin needs. */
+static int is_plugin_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && !text_starts_with(entry->d_name, "lib") &&
+           text_ends_with(entry->d_name, PLUGIN_SUFFIX);
+}
+
+static tenon_status add_folder(plugin_set *set, const char *folder, tenon_error *error)
+{
+    if (!text_ends_with(set->searched, folder))
+        text_append(set->searched, sizeof set->searched, "%s%s", *set->searched ? " or " : "",
+                    folder);
+    struct dirent **names = NULL;
+    const int count = scandir(folder, &names, is_plugin_file, versionsort);
+    /* One fleet's settings may name a vendor's folder that only some nodes have. */
+    if (count < 0)
+        log_write(errno == ENOENT ? TENON_LOG_NOTICE : TENON_LOG_WARNING,
+                  "cannot look for plugins in %s: %s", folder, strerror(errno));
+
+    tenon_status status = TENON_OK;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        if (status == TENON_OK)
+            status = path_join(path, folder, names[i]->d_name, error);
+        if (status == TENON_OK)
+            status = add_file(set, path, error);
+        free(names[i]);
+    }
+    free(names);
+    return status;
+}
+
+/* A file of settings is read from any working directory, so it must not take code from there. */
+static tenon_status make_absolute(const setting_entry *entry, const char *item, char path[PATH_MAX],
+                                  tenon_error *error)
+{
+    if (item[0] == '/') {
+        snprintf(path, PATH_MAX, "%s", item);
+        return TENON_OK;
+    }
+    if (entry->file)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "%s: %s takes absolute paths in a file, not \"%.200s\"", entry->origin,
+                          entry->name, item);
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here))
+        return TENON_FAIL(error, TENON_ERROR_IO, "%s: cannot resolve %.200s: %s", entry->origin,
+                          item, strerror(errno));
+    return path_join(path, here, item, error);
+}
+
+static tenon_status add_all(plugin_set *set, const tenon_settings *settings, tenon_error *error)
+{
+    char item[PATH_MAX];
+    char path[PATH_MAX];
+    for (const char *rest = settings->backend; text_next_item(&rest, ',', item);) {
+        if (!strchr(item, '/'))
+            continue;
+        TENON_TRY(make_absolute(record_find(settings, "backend"), item, path, error));
+        TENON_TRY(add_file(set, path, error));
+    }
+    for (const char *rest = settings->plugin_path; text_next_item(&rest, ':', item);) {
+        TENON_TRY(make_absolute(record_find(settings, "plugin_path"), item, path, error));
+        TENON_TRY(add_folder(set, path, error));
+    }
+    install_plugin_folder(path);
+    return add_folder(set, path, error);
+}
+
+static bool is_first_mention(const tenon_settings *settings, const setting_entry *entry)
+{
+    for (const setting_entry *other = record_entries(settings); other != entry; other = other->next)
+        if (other->plugin && spelling_equal(other->plugin, entry->plugin))
+            return false;
+    return true;
+}
+
+/* A file may serve other nodes too. A flag or a variable is meant for this one. */
+static tenon_status check_mentions(const plugin_set *set, const tenon_settings *settings,
+                                   tenon_error *error)
+{
+    for (const setting_entry *entry = record_entries(settings); entry; entry = entry->next) {
+        if (!entry->plugin || plugin_set_find(set, entry->plugin))
+            continue;
+        tenon_error missing;
+        plugin_set_explain_missing(set, entry->plugin, &missing);
+        if (!entry->file)
+            return TENON_FAIL(error, TENON_ERROR_SETTING, "%s: %s", entry->origin, missing.message);
+        if (is_first_mention(settings, entry))
+            log_write(TENON_LOG_NOTICE, "%s: this section does not apply here: %s", entry->origin,
+                      missing.message);
+    }
+    return TENON_OK;
+}
+
+static tenon_status fill(plugin_set *set, const tenon_settings *settings, tenon_error *error)
+{
+    TENON_TRY(add_all(set, settings, error));
+    for (loaded_plugin *plugin = set->first; plugin; plugin = plugin->next)
+        if (!plugin->is_broken)
+            TENON_TRY(plugin_configure(plugin, settings, error));
+    return check_mentions(set, settings, error);
+}
+
+tenon_status plugin_set_load(const tenon_settings *settings, plugin_set **set, tenon_error *error)
+{
+    *set = calloc(1, sizeof **set);
+    if (!*set)
+        return FAIL_NO_MEMORY(error, "plugins");
+    const tenon_status status = fill(*set, settings, error);
+    if (status != TENON_OK) {
+        plugin_set_free(*set);
+        *set = NULL;
+    }
+    return status;
+}
+
+void plugin_set_free(plugin_set *set)
+{
+    while (set && set->first) {
+        loaded_plugin *next = set->first->next;
+        plugin_free(set->first);
+        set->first = next;
+    }
+    free(set);
+}

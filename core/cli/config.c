@@ -1,0 +1,106 @@
+/* tenon config: every value and its origin, as an INI file. */
+#include "backend/plugin_set.h"
+#include "cli/command.h"
+#include "cli/help.h"
+#include "config/text.h"
+
+#include <string.h>
+
+enum {
+    COMMENT_COLUMN = 40,
+};
+
+typedef struct config_flags {
+    bool reference;
+} config_flags;
+
+static const setting_row flag_rows[] = {
+    {.name = "reference",
+     .type = SETTING_BOOLEAN,
+     .offset = offsetof(config_flags, reference),
+     .help = "Print the reference of all settings instead, in Markdown."},
+};
+
+static void print_value(const char *name, const char *value, const char *origin)
+{
+    const bool needs_quotes = value && text_matches(value, "^[ \"';#]|[ \t][;#]| $");
+    const char *quote = !needs_quotes ? "" : strchr(value, '"') ? "'" : "\"";
+    const int width =
+        value ? printf("%s = %s%s%s", name, quote, value, quote) : printf("; %s =", name);
+    printf("%*s ; %s\n", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "",
+           origin ? origin : "default");
+}
+
+static void print_setting(const tenon_settings *settings, const setting_row *row)
+{
+    char buffer[ROW_TEXT_SIZE];
+    print_value(row->name, row_format(row, settings, buffer), settings_origin(settings, row->name));
+}
+
+static void print_sections(const tenon_settings *settings)
+{
+    const setting_table table = settings_table();
+    for (size_t i = 0; i < table.count; i++) {
+        const setting_row *row = &table.rows[i];
+        if (i == 0 || row->section != row[-1].section)
+            printf("%s[%s]\n", i ? "\n" : "", settings_section_name(row->section));
+        print_setting(settings, row);
+    }
+}
+
+/* Only the overrides that no later source has beaten. */
+static void print_overrides(const tenon_settings *settings, const char *plugin)
+{
+    const tenon_settings view = settings_for_plugin(settings, plugin);
+    const setting_table table = settings_table();
+    bool has_heading = false;
+    for (size_t i = 0; i < table.count; i++) {
+        const setting_entry *entry = record_find(&view, table.rows[i].name);
+        if (!entry || !entry->plugin)
+            continue;
+        if (!has_heading)
+            printf("\n[engine:%s]\n", plugin);
+        has_heading = true;
+        print_setting(&view, entry->row);
+    }
+}
+
+static void print_options(const loaded_plugin *plugin)
+{
+    if (plugin->option_count > 0)
+        printf("\n[plugin:%s]\n", plugin->name);
+    for (size_t i = 0; i < plugin->option_count; i++) {
+        const plugin_option *option = &plugin->options[i];
+        if (option->declared->help)
+            printf("; %s\n", option->declared->help);
+        print_value(option->declared->name, option->value, option->origin);
+    }
+}
+
+static tenon_status run(const tenon_settings *settings, const void *values, tenon_error *error)
+{
+    const config_flags *flags = values;
+    if (flags->reference) {
+        help_print_reference();
+        return TENON_OK;
+    }
+
+    plugin_set *plugins = NULL;
+    TENON_TRY(plugin_set_load(settings, &plugins, error));
+    print_sections(settings);
+    for (const loaded_plugin *plugin = plugins->first; plugin; plugin = plugin->next) {
+        print_overrides(settings, plugin->name);
+        print_options(plugin);
+    }
+    plugin_set_free(plugins);
+    return TENON_OK;
+}
+
+const cli_command config_command = {
+    .name = "config",
+    .summary = "Check the settings, and print each value with where it came from.",
+    .sections = ~0U,
+    .flags = {flag_rows, ARRAY_LENGTH(flag_rows)},
+    .flags_size = sizeof(config_flags),
+    .run = run,
+};

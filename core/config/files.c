@@ -1,0 +1,152 @@
+/* Settings from INI files: which sections there are, and which keys belong in them. */
+#include "config/record.h"
+
+#include "base/file.h"
+#include "config/ini_reader.h"
+#include "config/spelling.h"
+#include "config/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char option_section[] = "plugin";
+
+typedef struct file_context {
+    tenon_settings *settings;
+    uint32_t file;
+} file_context;
+
+static setting_section find_section(const char *name)
+{
+    const setting_table table = settings_table();
+    for (size_t i = 0; i < table.count; i++)
+        if (spelling_equal(name, settings_section_name(table.rows[i].section)))
+            return table.rows[i].section;
+    return SECTION_NONE;
+}
+
+static tenon_status refuse_section(const ini_line *line, const char *kind, tenon_error *error)
+{
+    const setting_table table = settings_table();
+    spelling search = {.typed = kind};
+    spelling_offer(&search, option_section);
+    char known[ROW_TEXT_SIZE] = "";
+    for (size_t i = 0; i < table.count; i++) {
+        const char *name = settings_section_name(table.rows[i].section);
+        spelling_offer(&search, name);
+        if (i == 0 || table.rows[i].section != table.rows[i - 1].section)
+            text_append(known, sizeof known, "[%s], ", name);
+    }
+    tenon_error_format(error, "%s: %s is under [%s], but the sections are %s%s", line->origin,
+                       line->key, line->section, known, "[engine:PLUGIN] and [plugin:PLUGIN]");
+    if (search.distance > 0)
+        spelling_suggest(&search, error);
+    return TENON_ERROR_SETTING;
+}
+
+static tenon_status refuse_key(const ini_line *line, setting_section section, tenon_error *error)
+{
+    tenon_error_format(error, "%s: there is no setting %s", line->origin, line->key);
+    if (spelling_suggest(&(spelling){.nearest = settings_nearest_name(line->key)}, error))
+        return TENON_ERROR_SETTING;
+
+    const setting_table table = settings_table();
+    const char *separator = "; this section takes ";
+    for (size_t i = 0; i < table.count; i++) {
+        if (table.rows[i].section == section) {
+            text_append(error->message, sizeof error->message, "%s%s", separator,
+                        table.rows[i].name);
+            separator = ", ";
+        }
+    }
+    return TENON_ERROR_SETTING;
+}
+
+static tenon_status take_line(void *context, const ini_line *line, tenon_error *error)
+{
+    const file_context *target = context;
+    char heading[ROW_TEXT_SIZE];
+    snprintf(heading, sizeof heading, "%s", line->section);
+    char *rest = heading;
+    const char *kind = text_trim(strsep(&rest, ":"));
+    const char *plugin = rest ? text_trim(rest) : NULL;
+
+    setting_entry entry = {.plugin = plugin,
+                           .name = line->key,
+                           .value = line->value,
+                           .origin = line->origin,
+                           .file = target->file};
+    if (spelling_equal(kind, option_section) && plugin && *plugin)
+        return record_add(target->settings, &entry, error);
+
+    const setting_section section = find_section(kind);
+    if (*line->section &&
+        (section == SECTION_NONE || (plugin && (section != SECTION_ENGINE || !*plugin))))
+        return refuse_section(line, kind, error);
+
+    entry.row = table_find(settings_table(), line->key);
+    if (!entry.row)
+        return settings_excuse(line->key, line->origin) ? TENON_OK
+                                                        : refuse_key(line, section, error);
+    if (entry.row->section != section)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "%s: %s belongs under [%s]; move it there",
+                          line->origin, line->key, settings_section_name(entry.row->section));
+    if (plugin && entry.row->is_shared)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "%s: %s is the same for every plugin; move it to [engine]", line->origin,
+                          line->key);
+    return record_add(target->settings, &entry, error);
+}
+
+tenon_status settings_read_file(tenon_settings *settings, const char *path, tenon_error *error)
+{
+    file_context context = {settings, record_next_file(settings)};
+    return ini_read(path, take_line, &context, error);
+}
+
+static int is_ini_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && text_ends_with(entry->d_name, ".ini");
+}
+
+static int in_byte_order(const struct dirent **left, const struct dirent **right)
+{
+    return strcmp((*left)->d_name, (*right)->d_name);
+}
+
+static tenon_status read_drop_ins(tenon_settings *settings, const char *folder, tenon_error *error)
+{
+    struct dirent **names = NULL;
+    const int count = scandir(folder, &names, is_ini_file, in_byte_order);
+    if (count < 0 && errno != ENOENT)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "cannot read the settings in %s: %s", folder,
+                          strerror(errno));
+
+    tenon_status status = TENON_OK;
+    for (int i = 0; i < count; i++) {
+        char path[PATH_MAX];
+        if (status == TENON_OK)
+            status = path_join(path, folder, names[i]->d_name, error);
+        if (status == TENON_OK)
+            status = settings_read_file(settings, path, error);
+        free(names[i]);
+    }
+    free(names);
+    return status;
+}
+
+tenon_status settings_read_folder(tenon_settings *settings, const char *folder, tenon_error *error)
+{
+    char path[PATH_MAX];
+    TENON_TRY(path_join(path, folder, "tenon.ini", error));
+    /* Only absence is fine: a file that cannot be read, or a link to nothing, is an error. */
+    struct stat status;
+    if (lstat(path, &status) == 0 || errno != ENOENT)
+        TENON_TRY(settings_read_file(settings, path, error));
+
+    TENON_TRY(path_join(path, folder, "conf.d", error));
+    return read_drop_ins(settings, path, error);
+}

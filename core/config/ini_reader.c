@@ -1,0 +1,152 @@
+/* inih cuts lines at 200 bytes, cuts quoted values at a semicolon, keeps comments that start with #
+ * and joins indented lines. So it is fed lines without their indent, comment and value, and the
+ * value waits here until inih reports its key. */
+#include "config/ini_reader.h"
+
+#include "config/text.h"
+
+#include <errno.h>
+#include <ini.h>
+#include <string.h>
+
+enum {
+    LINE_BYTES = 2 * PATH_MAX,
+    NAME_BYTES = 49, /* inih cuts the names of sections here */
+};
+
+typedef struct line_reader {
+    FILE *file;
+    const char *path;
+    ini_visitor *visit;
+    void *context;
+    tenon_error *error;
+    tenon_status status;
+
+    uint32_t number;
+    char origin[PATH_MAX + 16];
+    char line[LINE_BYTES];
+    const char *value; /* within `line` */
+} line_reader;
+
+static bool refuse(line_reader *reader, const char *problem)
+{
+    reader->status =
+        TENON_FAIL(reader->error, TENON_ERROR_SETTING, "%s: %s", reader->origin, problem);
+    return false;
+}
+
+/* A line ends with LF, CRLF or CR. False at the end of the file, and after an error. */
+static bool read_line(line_reader *reader)
+{
+    snprintf(reader->origin, sizeof reader->origin, "%s:%u", reader->path, ++reader->number);
+    size_t length = 0;
+    int byte = getc(reader->file);
+    for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc(reader->file)) {
+        if (byte == '\0')
+            return refuse(reader, "this is UTF-16 or binary data; save the file as UTF-8");
+        if (length == LINE_BYTES - 1)
+            return refuse(reader, "the line is longer than 8 KiB; shorten it");
+        reader->line[length++] = (char)byte;
+    }
+    reader->line[length] = '\0';
+
+    if (byte == '\r') {
+        const int next = getc(reader->file);
+        if (next != '\n')
+            ungetc(next, reader->file);
+    }
+    if (ferror(reader->file))
+        return refuse(reader, strerror(errno));
+    return byte != EOF || length > 0;
+}
+
+static bool is_blank_or_comment(const char *text)
+{
+    text += strspn(text, " \t");
+    return !*text || *text == ';' || *text == '#';
+}
+
+/* Quotes keep a value whole. Without them, a comment starts at a ; or # after white space. */
+static bool keep_value(line_reader *reader, char *text)
+{
+    char *start = text + strspn(text, " \t");
+    if (*start == '"' || *start == '\'') {
+        char *end = strchr(start + 1, *start);
+        if (!end || !is_blank_or_comment(end + 1))
+            return refuse(reader, "a value that starts with a quote must end with the same quote");
+        *end = '\0';
+        reader->value = start + 1;
+        return true;
+    }
+    for (char *space = strpbrk(text, " \t"); space; space = strpbrk(space + 1, " \t")) {
+        if (is_blank_or_comment(space)) {
+            *space = '\0';
+            break;
+        }
+    }
+    reader->value = text_trim(text);
+    return true;
+}
+
+/* Writes "", "[section]" or "key=". */
+static bool simplify_line(line_reader *reader, char *simple, size_t size)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    char *text = reader->line;
+    if (text_starts_with(text, byte_order_mark))
+        text += strlen(byte_order_mark);
+    text = text_trim(text);
+    simple[0] = '\0';
+    if (is_blank_or_comment(text))
+        return true;
+
+    const bool is_section = *text == '[';
+    char *end = strpbrk(text, is_section ? "]" : "=:");
+    if (is_section && (!end || !is_blank_or_comment(end + 1)))
+        return refuse(reader, "a section is written [NAME], alone on its line");
+    if (!end || end == text)
+        return refuse(reader, "expected KEY = VALUE, a [section], or a comment after ; or #");
+
+    *end = '\0';
+    const char *name = text_trim(is_section ? text + 1 : text);
+    if (strlen(name) > NAME_BYTES)
+        return refuse(reader, "no key or section has so long a name");
+    snprintf(simple, size, is_section ? "[%s]" : "%s=", name);
+    return is_section || keep_value(reader, end + 1);
+}
+
+static char *feed_line(char *buffer, int size, void *stream)
+{
+    line_reader *reader = stream;
+    const bool has_line = reader->status == TENON_OK && read_line(reader) &&
+                          simplify_line(reader, buffer, (size_t)size);
+    return has_line ? buffer : NULL;
+}
+
+static int take_key(void *user, const char *section, const char *key, const char *withheld_value)
+{
+    (void)withheld_value;
+    line_reader *reader = user;
+    const ini_line line = {section, key, reader->value, reader->origin};
+    reader->status = reader->visit(reader->context, &line, reader->error);
+    return reader->status == TENON_OK;
+}
+
+tenon_status ini_read(const char *path, ini_visitor *visit, void *context, tenon_error *error)
+{
+    line_reader reader = {.file = fopen(path, "re"),
+                          .path = path,
+                          .visit = visit,
+                          .context = context,
+                          .error = error};
+    if (!reader.file)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "cannot read the settings in %s: %s", path,
+                          strerror(errno));
+
+    const int bad_line = ini_parse_stream(feed_line, &reader, take_key, &reader);
+    fclose(reader.file);
+    if (reader.status == TENON_OK && bad_line != 0)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "%s:%d: expected KEY = VALUE or a [section]",
+                          path, bad_line);
+    return reader.status;
+}

@@ -1,0 +1,11 @@
+/* The install's own folders. They follow the prefix if that was copied elsewhere. */
+#ifndef TENON_CONFIG_INSTALL_H
+#define TENON_CONFIG_INSTALL_H
+
+#include <limits.h>
+
+/* For a program that has not been installed, this is where its build left the plugins. */
+void install_plugin_folder(char folder[PATH_MAX]);
+void install_settings_folder(char folder[PATH_MAX]);
+
+#endif

@@ -1,0 +1,177 @@
+/* The one table of settings. After a change, run `make settings-reference` and edit conf/tenon.ini.
+ */
+#include "config/settings.h"
+
+#define FIELD(field) .name = #field, .offset = offsetof(tenon_settings, field)
+
+static const setting_choice dtypes[] = {
+    {"auto", TENON_DTYPE_NONE},
+    {"float16", TENON_DTYPE_FLOAT16},
+    {"half", TENON_DTYPE_FLOAT16},
+    {"bfloat16", TENON_DTYPE_BFLOAT16},
+    {"float32", TENON_DTYPE_FLOAT32},
+    {"float", TENON_DTYPE_FLOAT32},
+    {0},
+};
+
+static const setting_choice cache_requests[] = {
+    {"auto", CACHE_AUTO},
+    {"float16", CACHE_FLOAT16},
+    {"bfloat16", CACHE_BFLOAT16},
+    {"fp8", CACHE_ANY_E4M3},
+    {"fp8_e4m3", CACHE_ANY_E4M3},
+    {"fp8_e5m2", CACHE_ANY_E5M2},
+    {"fp8_e4m3fn", CACHE_E4M3FN},
+    {"fp8_e4m3fnuz", CACHE_E4M3FNUZ},
+    {"fp8_e5m2fnuz", CACHE_E5M2FNUZ},
+    {0},
+};
+
+static const setting_choice load_formats[] = {
+    {"auto", LOAD_FORMAT_AUTO},
+    {"safetensors", LOAD_FORMAT_SAFETENSORS},
+    {"dummy", LOAD_FORMAT_DUMMY},
+    {0},
+};
+
+static const setting_choice preemption_modes[] = {
+    {"auto", PREEMPTION_AUTO},
+    {"swap", PREEMPTION_SWAP},
+    {"recompute", PREEMPTION_RECOMPUTE},
+    {0},
+};
+
+static const setting_choice log_levels[] = {
+    {"error", TENON_LOG_ERROR}, {"warning", TENON_LOG_WARNING}, {"notice", TENON_LOG_NOTICE},
+    {"info", TENON_LOG_INFO},   {"debug", TENON_LOG_DEBUG},     {0},
+};
+
+static const setting_row rows[] = {
+    {FIELD(model), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
+     .placeholder = "MODEL", .form = "a folder or ORG/NAME",
+     .help = "The model: a Hugging Face folder, or the name of one in the Hugging Face cache."},
+    {FIELD(revision), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
+     .placeholder = "REVISION", .form = "a branch, tag or commit",
+     .help = "The revision of a model that is given by name. Unset means main."},
+    {FIELD(tokenizer), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
+     .placeholder = "MODEL", .form = "a folder or ORG/NAME",
+     .help = "Where tokenizer.json is, if not with the model."},
+    {FIELD(generation_config), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
+     .default_value = "auto", .placeholder = "SOURCE", .form = "auto, vllm or a folder",
+     .help = "Where sampling defaults come from: the model's generation_config.json (auto), "
+             "neutral values (vllm), or that file in another folder."},
+    {FIELD(load_format), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
+     .choices = load_formats, .default_value = "auto",
+     .help = "How weights are read. dummy makes random ones, and needs only config.json."},
+    {FIELD(dtype), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .choices = dtypes,
+     .default_value = "auto",
+     .help = "The type of weights and activations. auto is the checkpoint's, or the nearest that "
+             "the plugin takes."},
+    {FIELD(kv_cache_dtype), .section = SECTION_ENGINE, .type = SETTING_CHOICE,
+     .choices = cache_requests, .default_value = "auto",
+     .help = "The type of cached keys and values. auto is the checkpoint's KV scheme, or else "
+             "dtype. fp8 and fp8_e4m3 mean the device's own E4M3, and fp8_e5m2 its own E5M2."},
+    {FIELD(seed), .section = SECTION_ENGINE, .type = SETTING_INTEGER, .default_value = "0",
+     .help = "Seeds the requests that bring no seed of their own."},
+    {FIELD(max_model_len), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 1 << 24, .has_auto = true, .default_value = "auto",
+     .help = "The most tokens in a sequence, prompt included. auto is the model's own limit, or as "
+             "much of it as the cache holds."},
+    {FIELD(max_num_seqs), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 1 << 16, .has_auto = true, .default_value = "auto",
+     .help = "The most sequences that run at once. auto depends on the device."},
+    {FIELD(max_num_batched_tokens), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 1 << 20, .has_auto = true, .default_value = "auto",
+     .help = "The most tokens in one step, decodes and prefill together. auto depends on the "
+             "device."},
+    {FIELD(block_size), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 1024, .has_auto = true, .default_value = "auto",
+     .help = "Tokens in a block of the cache. auto is what the plugin proposes."},
+    {FIELD(gpu_memory_utilization), .section = SECTION_ENGINE, .type = SETTING_NUMBER,
+     .minimum = 0.01, .maximum = 1, .default_value = "0.9",
+     .help = "The share of the device's memory that weights, workspace and cache may take."},
+    {FIELD(kv_cache_memory_bytes), .section = SECTION_ENGINE, .type = SETTING_BYTES, .minimum = 1,
+     .has_auto = true, .default_value = "auto",
+     .help = "The size of the cache, in place of what gpu_memory_utilization leaves for it."},
+    {FIELD(num_gpu_blocks_override), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .has_auto = true, .default_value = "auto",
+     .help = "The number of blocks in the cache, in place of any size in bytes."},
+    {FIELD(swap_space), .section = SECTION_ENGINE, .type = SETTING_NUMBER, .maximum = 1 << 16,
+     .default_value = "4", .help = "GiB of host memory for sequences that are swapped out."},
+    {FIELD(preemption_mode), .section = SECTION_ENGINE, .type = SETTING_CHOICE,
+     .choices = preemption_modes, .default_value = "auto",
+     .help = "Whether a sequence that must give up its blocks is swapped out or computed again."},
+    {FIELD(enable_prefix_caching), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
+     .default_value = "true", .help = "Reuse the blocks of prompts that start alike."},
+    {FIELD(enable_chunked_prefill), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
+     .default_value = "true", .help = "Spread a long prompt over several steps."},
+    {FIELD(enforce_eager), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
+     .default_value = "false", .help = "Run every step call by call, without graphs."},
+
+    {FIELD(backend), .section = SECTION_BACKEND, .type = SETTING_TEXT, .default_value = "auto",
+     .placeholder = "NAME|PATH", .pattern = "^(,? *([A-Za-z0-9_.-]+|[^,]*/[^,]*) *(,|$))+$",
+     .form = "auto, or plugins' names or paths between commas",
+     .help = "The plugins to try, in order of preference. No other is ever used in their place."},
+    {FIELD(device), .section = SECTION_BACKEND, .type = SETTING_TEXT, .default_value = "auto",
+     .placeholder = "DEVICE", .pattern = "^[A-Za-z][A-Za-z0-9_-]{0,30}(:[0-9]{1,6})?$",
+     .form = "auto, KIND or KIND:INDEX", .help = "The device to run on, as tenon probe lists it."},
+    {FIELD(plugin_path), .section = SECTION_BACKEND, .type = SETTING_TEXT, .placeholder = "FOLDERS",
+     .form = "folders between colons",
+     .help = "Where to look for plugins, before the install's own folder."},
+    {FIELD(require_native), .section = SECTION_BACKEND, .type = SETTING_BOOLEAN,
+     .default_value = "false", .help = "Refuse a device that converts a type in software."},
+    {FIELD(allow_cpu_fallback), .section = SECTION_BACKEND, .type = SETTING_BOOLEAN,
+     .default_value = "false",
+     .help = "Use the CPU, with a warning, on a host whose GPU no plugin can drive."},
+
+    {FIELD(log_level), .section = SECTION_LOG, .type = SETTING_CHOICE, .choices = log_levels,
+     .default_value = "info", .help = "The least urgent messages that are logged."},
+};
+
+/* vLLM's flags that change no result there, and so can be left in a command line here. */
+static const setting_row meaningless_rows[] = {
+    {.name = "trust_remote_code",
+     .type = SETTING_BOOLEAN,
+     .help = "Tenon runs no code from a checkpoint"},
+    {.name = "disable_log_requests", .type = SETTING_BOOLEAN, .help = "Tenon logs no prompts"},
+    {.name = "disable_log_stats", .type = SETTING_BOOLEAN, .help = "log_level sets what is logged"},
+    {.name = "attention_backend",
+     .type = SETTING_TEXT,
+     .help = "each plugin has its own attention"},
+    {.name = "compilation_config",
+     .type = SETTING_TEXT,
+     .help = "kernels are compiled ahead of time"},
+    {.name = "max_seq_len_to_capture",
+     .type = SETTING_TEXT,
+     .help = "plugins choose what to capture"},
+    {.name = "async_scheduling", .type = SETTING_BOOLEAN, .help = "the engine has one scheduler"},
+    {.name = "num_scheduler_steps", .type = SETTING_TEXT, .help = "the engine has one scheduler"},
+    {.name = "use_v2_block_manager",
+     .type = SETTING_BOOLEAN,
+     .help = "the engine has one block pool"},
+};
+
+setting_table settings_table(void)
+{
+    return (setting_table){rows, ARRAY_LENGTH(rows)};
+}
+
+setting_table settings_meaningless_table(void)
+{
+    return (setting_table){meaningless_rows, ARRAY_LENGTH(meaningless_rows)};
+}
+
+const char *settings_section_name(setting_section section)
+{
+    switch (section) {
+    case SECTION_ENGINE:
+        return "engine";
+    case SECTION_BACKEND:
+        return "backend";
+    case SECTION_LOG:
+        return "log";
+    case SECTION_NONE:
+        break;
+    }
+    return "";
+}
