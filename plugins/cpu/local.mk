@@ -1,0 +1,27 @@
+plugin_LTLIBRARIES += cpu.la
+cpu_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+cpu_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
+cpu_la_LIBADD = -lm
+cpu_la_SOURCES = \
+	plugins/cpu/activation.c plugins/cpu/activation.h \
+	plugins/cpu/attention.c plugins/cpu/attention.h \
+	plugins/cpu/avx2.h \
+	plugins/cpu/avx2_multiply.c \
+	plugins/cpu/cache.c plugins/cpu/cache.h \
+	plugins/cpu/cache_write.c \
+	plugins/cpu/common.h \
+	plugins/cpu/device.c plugins/cpu/device.h \
+	plugins/cpu/embed.c plugins/cpu/embed.h \
+	plugins/cpu/gemm.c plugins/cpu/gemm.h \
+	plugins/cpu/kernels.h \
+	plugins/cpu/kernels_avx2.c \
+	plugins/cpu/kernels_portable.c \
+	plugins/cpu/machine.c plugins/cpu/machine.h \
+	plugins/cpu/matmul.c plugins/cpu/matmul.h \
+	plugins/cpu/number.h \
+	plugins/cpu/plugin.c \
+	plugins/cpu/pool.c plugins/cpu/pool.h \
+	plugins/cpu/region.c plugins/cpu/region.h \
+	plugins/cpu/sampler.c plugins/cpu/sampler.h \
+	plugins/cpu/step.c plugins/cpu/step.h \
+	plugins/cpu/weight.c plugins/cpu/weight.h

@@ -1,0 +1,113 @@
+/* cache.write: head norm and rotation in place, then scaling, rounding and storing. */
+#include "activation.h"
+#include "cache.h"
+#include "number.h"
+#include "step.h"
+#include "weight.h"
+
+enum {
+    TASK_ROWS = 32,
+};
+
+typedef struct write_job {
+    const tenon_device *device;
+    const tenon_write_args *args;
+} write_job;
+
+typedef struct tally {
+    float maximum;
+    uint32_t saturations;
+} tally;
+
+static void norm_and_rotate(const write_job *job, float *head, const tenon_weight *norm, size_t row)
+{
+    const tenon_device *device = job->device;
+    const size_t size = device->requirements.head_size, half = size / 2;
+    if (norm)
+        kernels_rms_norm(device->kernels, head, head, norm->norm, job->args->norm_epsilon, size);
+    if (!device->step->rotations)
+        return;
+    const float *cosines = device->step->rotations + row * size, *sines = cosines + half;
+    for (size_t i = 0; i < half; i++) {
+        const float first = head[i], second = head[half + i];
+        head[i] = first * cosines[i] - second * sines[i];
+        head[half + i] = second * cosines[i] + first * sines[i];
+    }
+}
+
+SPECIALIZED tally store_vector(tenon_dtype dtype, const tenon_cache *cache, size_t head_index,
+                               size_t place, const float *values, size_t size, tally seen)
+{
+    const float scale = cache->heads[head_index].scale;
+    const float limit = number_decode(dtype, number_formats[dtype].max_code);
+    const bool saturates = number_is_fp8(dtype) || dtype == TENON_DTYPE_FLOAT16;
+    const cache_side side = head_index % CACHE_SIDES;
+    uint8_t *panel = cache_panel(cache, head_index, place);
+    for (size_t i = 0; i < size; i++) {
+        seen.maximum = MAX(fabsf(values[i]), seen.maximum);
+        float stored = number_is_fp8(dtype) ? values[i] / scale : values[i];
+        if (fabsf(stored) > limit) {
+            seen.saturations++;
+            stored = saturates ? copysignf(limit, stored) : stored;
+        }
+        number_store_code(dtype, panel, cache_element(side, place, i, size),
+                          number_encode(dtype, stored));
+    }
+    return seen;
+}
+
+static void report(cache_head *head, tally seen)
+{
+    const uint32_t bits = float_to_bits(seen.maximum);
+    uint32_t known = head->maximum_bits;
+    while (bits > known && !atomic_compare_exchange_weak(&head->maximum_bits, &known, bits))
+        continue;
+    if (seen.saturations)
+        head->saturations += seen.saturations;
+}
+
+/* A task is some rows of one KV head, with the query heads that read it. */
+static void write_rows(const write_job *job, size_t kv_head, size_t first_row)
+{
+    const tenon_write_args *args = job->args;
+    const tenon_shape *shape = &job->device->shape;
+    const cpu_step *step = job->device->step;
+    const size_t size = job->device->requirements.head_size;
+    const size_t group = shape->query_heads / shape->kv_heads;
+    const size_t keys = cache_head_index(args->cache, args->layer, kv_head, CACHE_KEYS);
+
+    tally seen[CACHE_SIDES] = {0};
+    for (size_t row = first_row; row < MIN(first_row + TASK_ROWS, step->row_count); row++) {
+        float *heads = activation_row(args->qkv, row);
+        for (size_t i = 0; i < group; i++)
+            norm_and_rotate(job, heads + (kv_head * group + i) * size, args->query_norm, row);
+        float *key = heads + (shape->query_heads + kv_head) * size;
+        norm_and_rotate(job, key, args->key_norm, row);
+        for (size_t side = 0; side < CACHE_SIDES; side++)
+            seen[side] = FOR_FLOAT_DTYPE(args->cache->dtype, store_vector, args->cache, keys + side,
+                                         step->places[row], key + side * shape->kv_heads * size,
+                                         size, seen[side]);
+    }
+    for (size_t side = 0; side < CACHE_SIDES; side++)
+        report(&args->cache->heads[keys + side], seen[side]);
+}
+
+static void write_task(const void *argument, uint32_t task, uint32_t thread)
+{
+    (void)thread;
+    const write_job *job = argument;
+    const uint32_t kv_heads = job->device->shape.kv_heads;
+    write_rows(job, task % kv_heads, (size_t)(task / kv_heads) * TASK_ROWS);
+}
+
+tenon_status cache_write(tenon_device *device, const tenon_write_args *args, tenon_error *error)
+{
+    TENON_TRY(cache_check_step(device, args->cache, args->layer, args->qkv, error));
+    if (args->query_norm)
+        TENON_TRY(weight_check_norm(args->query_norm, device->requirements.head_size, error));
+    if (args->key_norm)
+        TENON_TRY(weight_check_norm(args->key_norm, device->requirements.head_size, error));
+    pool_run(device->pool, write_task, &(write_job){device, args},
+             divide_up(device->step->row_count, TASK_ROWS) * device->shape.kv_heads);
+    return TENON_OK;
+}

@@ -1,0 +1,62 @@
+/* The vector loops. Everything else in the plugin is the same on every processor. */
+#ifndef TENON_CPU_KERNELS_H
+#define TENON_CPU_KERNELS_H
+
+#include "common.h"
+
+/* A panel is [depth][PANEL_WIDTH] stored numbers: the right side of a product, for PANEL_WIDTH
+ * outputs. Weights, keys and values all have this form. A step of a UINT4 panel is 8 bytes, with
+ * lanes 0 to 7 in their low nibbles. */
+enum {
+    PANEL_WIDTH = 16,
+    MAX_DEPTH = 256, /* a widened panel fills half of a 32 KiB first-level cache */
+};
+
+/* output[row][panel][lane] = scale * sum over depth of input[row][k] * (stored[k][lane] - zero).
+ * Each sum runs in the order of k, so it does not depend on the other rows or panels. */
+typedef struct panel_product {
+    tenon_dtype dtype;
+    uint32_t rows, panel_count, depth;
+    const uint8_t *panels;
+    size_t panel_bytes, step_bytes; /* to the next panel, and to the next k */
+    const float *scales;            /* [panel_count][PANEL_WIDTH]; NULL means 1 */
+    const uint8_t *zeros;           /* as scales; integer types only */
+    const float *input;
+    float *output;
+    size_t input_stride, output_stride;
+    bool accumulate; /* add to the output */
+} panel_product;
+
+typedef struct cpu_kernels {
+    const char *name;
+    void (*multiply)(const panel_product *product);
+    /* The largest of at least one value. NaN may or may not be left out. */
+    float (*maximum)(const float *values, size_t count);
+    double (*sum_squares)(const float *values, size_t count);
+    /* output = exp((input - maximum) * scale), possibly in place. Returns the sum. */
+    double (*exponentiate)(float *output, const float *input, float maximum, float scale,
+                           size_t count);
+    /* output = silu(gate) * up */
+    void (*gate)(float *output, const float *gate, const float *up, size_t count);
+    /* output = input * scale */
+    void (*scale)(float *output, const float *input, float scale, size_t count);
+    /* output = input * scale * weights, possibly in place */
+    void (*weigh)(float *output, const float *input, float scale, const float *weights,
+                  size_t count);
+    /* output = left * left_scale + right * right_scale, possibly in place */
+    void (*mix)(float *output, const float *left, float left_scale, const float *right,
+                float right_scale, size_t count);
+} cpu_kernels;
+
+const cpu_kernels *kernels_portable(void);
+/* NULL unless this processor has AVX2, FMA and F16C. */
+const cpu_kernels *kernels_avx2(void);
+
+static inline void kernels_rms_norm(const cpu_kernels *kernels, float *output, const float *input,
+                                    const float *weights, float epsilon, size_t count)
+{
+    const double mean = kernels->sum_squares(input, count) / (double)count;
+    kernels->weigh(output, input, (float)(1 / __builtin_sqrt(mean + epsilon)), weights, count);
+}
+
+#endif
