@@ -1,0 +1,121 @@
+"""Times cuBLAS products and PyTorch's attention at a model's shapes, as lines of JSON."""
+
+import argparse
+import json
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from measure import (
+    FP8,
+    batch_by_length,
+    device_name,
+    fastest_decode,
+    fp8_linear,
+    head_sizes,
+    median_seconds,
+    random_tensor,
+)
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import linear, scaled_dot_product_attention
+
+ROTATION_BYTES = 256 << 20  # several times any L2 cache
+ATTENTION_LIBRARIES = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
+
+Result = dict[str, Any]
+
+
+def measure(kernel: Callable[..., Tensor], inputs: list[Tensor], flops: int) -> Result:
+    """Rotates through copies of the inputs, so that each call reads them from memory."""
+    device, input_bytes = inputs[0].device.type, sum(tensor.nbytes for tensor in inputs)
+    count = max(2, math.ceil(ROTATION_BYTES / input_bytes)) if device == "cuda" else 1
+    copies = [inputs] + [[tensor.clone() for tensor in inputs] for _ in range(count - 1)]
+
+    def work() -> None:
+        for copy in copies:
+            kernel(*copy)
+
+    seconds = median_seconds(work, device) / count
+    return {
+        "microseconds": round(seconds * 1e6, 2),
+        "tflops": round(flops / seconds / 1e12, 1),
+        "input_terabytes_per_second": round(input_bytes / seconds / 1e12, 3),
+    }
+
+
+def products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Result]:
+    hidden, ffn = config["hidden_size"], config["intermediate_size"]
+    heads, kv_heads, head_size = head_sizes(config)
+    shapes = {
+        "qkv": ((heads + 2 * kv_heads) * head_size, hidden),
+        "o": (hidden, heads * head_size),
+        "gate_up": (2 * ffn, hidden),
+        "down": (hidden, ffn),
+    }
+    ones = partial(torch.ones, device=args.device)
+    for name, (n, k) in shapes.items():
+        weight = random_tensor(args.device, n, k)
+        for rows in args.rows:
+            x = random_tensor(args.device, rows, k)
+            narrow = [x.to(FP8), weight.to(FP8)]
+            peers = {
+                "bfloat16": (linear, [x, weight]),
+                "fp8_tensor_scales": (fp8_linear, [*narrow, ones(()), ones(())]),
+                "fp8_row_scales": (fp8_linear, [*narrow, ones(rows, 1), ones(1, n)]),
+            }
+            for peer in args.products:
+                case = {"kernel": name, "peer": peer, "n": n, "k": k, "rows": rows}
+                yield case | measure(*peers[peer], 2 * rows * n * k)
+
+
+def attention(config: dict[str, Any], args: argparse.Namespace, phase: str) -> Iterator[Result]:
+    heads, kv_heads, head_size = head_sizes(config)
+    for batch, length in getattr(args, phase):
+        query = random_tensor(
+            args.device, batch, heads, length if phase == "prefill" else 1, head_size
+        )
+        keys, values = (
+            random_tensor(args.device, batch, kv_heads, length, head_size) for _ in range(2)
+        )
+        for peer in args.attention:
+            with sdpa_kernel(ATTENTION_LIBRARIES[peer]):
+                if phase == "prefill":
+                    kernel = partial(scaled_dot_product_attention, is_causal=True, enable_gqa=True)
+                    flops = 2 * query.numel() * length  # the causal half
+                else:
+                    kernel, flops = fastest_decode(query, keys, values), 4 * query.numel() * length
+                timing = measure(kernel, [query, keys, values], flops)
+            case = {"kernel": phase, "peer": peer, "batch": batch, "length": length}
+            yield case | {"heads": heads, "kv_heads": kv_heads} | timing
+
+
+@torch.no_grad()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    product_peers = ["bfloat16", "fp8_tensor_scales", "fp8_row_scales"]
+    sizes = {"type": batch_by_length, "nargs": "*", "metavar": "BATCHxLENGTH"}
+    parser.add_argument("model", type=Path, help="a folder with a config.json")
+    parser.add_argument("--rows", type=int, nargs="*", default=[1, 16, 64, 256, 4096])
+    parser.add_argument("--prefill", **sizes, default=[(8, 1024), (2, 4096), (1, 16384)])
+    parser.add_argument(
+        "--decode", **sizes, default=[(1, 1024), (1, 32768), (64, 1536), (256, 1536)]
+    )
+    parser.add_argument("--products", nargs="*", choices=product_peers, default=product_peers[:2])
+    parser.add_argument("--attention", nargs="*", choices=ATTENTION_LIBRARIES, default=["cudnn"])
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    args = parser.parse_args()
+
+    torch.manual_seed(0)
+    config = json.loads((args.model / "config.json").read_text())
+    tables = [products(config, args), *(attention(config, args, p) for p in ("prefill", "decode"))]
+    for table in tables:
+        for result in table:
+            print(json.dumps({"device": device_name(args.device)} | result), flush=True)
+
+
+if __name__ == "__main__":
+    main()
