@@ -102,10 +102,13 @@ static tenon_status scale_yarn(rope *self, tenon_error *error)
 
 static tenon_status apply_scaling(rope *self, tenon_error *error)
 {
-    const char *type = "default";
+    const char *type = NULL;
     TENON_TRY(json_read_string(self->parameters, "type", &type, error));
     TENON_TRY(json_read_string(self->parameters, "rope_type", &type, error));
-    if (strcmp(type, "default") == 0)
+    if (!type && json_member(self->parameters, "factor"))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "RoPE has a \"factor\" but no \"rope_type\"; add linear, llama3 or yarn");
+    if (!type || strcmp(type, "default") == 0)
         return TENON_OK;
     if (strcmp(type, "linear") == 0)
         return scale_linear(self, error);

@@ -1,0 +1,164 @@
+"""Checks backends against transformers, with graphs on and off and in each cache type.
+
+Runs the given models and a wide seeded one. Each result is judged by forcing transformers along
+the same tokens, in float64 and in the model's dtype.
+"""
+
+import argparse
+import itertools
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from program import Run, generate
+from seeded_model import seeded_tokens, seeded_weights, write_model
+
+CUDA_PATHS = ["cuda-sm90", "cuda-sm80:max_capability=8.0", "cuda-sm80:max_capability=8.9"]
+PROMPT_LENGTHS = (1, 9, 47, 300, 700)
+NEW_TOKENS = 24
+# Small, so that many processes share a device, and so that prefill chunks mix with decodes.
+LIMITS = (
+    *("--max-model-len", "1024", "--max-num-batched-tokens", "512", "--max-num-seqs", "8"),
+    *("--num-gpu-blocks-override", "256"),
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: Path
+    dtype: str
+    backend: str  # NAME or NAME:OPTION=VALUE
+    cache: str
+    graphs: bool
+
+    def prompts(self) -> list[list[int]]:
+        vocab_size = json.loads((self.folder / "config.json").read_text())["vocab_size"]
+        return [seeded_tokens(f"prompt {count}", count, vocab_size) for count in PROMPT_LENGTHS]
+
+    def run(self, program: Path) -> Run:
+        name, _, option = self.backend.partition(":")
+        flags = ["--backend", name, "--dtype", self.dtype, "--kv-cache-dtype", self.cache]
+        flags += ["--plugin-option", f"{name}.{option}"] if option else []
+        flags += [] if self.graphs else ["--enforce-eager"]
+        return generate(
+            program, self.folder, self.prompts(), NEW_TOKENS, "--stats", *LIMITS, *flags
+        )
+
+
+def write_wide_model(folder: Path, hidden_size: int) -> Path:
+    """At 4096, two layers of Llama-3.1-8B's shape."""
+    config = {
+        "architectures": ["LlamaForCausalLM"],
+        "model_type": "llama",
+        "dtype": "bfloat16",
+        "num_hidden_layers": 2,
+        "hidden_size": hidden_size,
+        "intermediate_size": hidden_size * 7 // 2,
+        "num_attention_heads": hidden_size // 128,
+        "num_key_value_heads": hidden_size // 512,
+        "vocab_size": 8200,
+        "rope_theta": 500000.0,
+    }
+    return write_model(folder, config, seeded_weights(config, "BF16"))
+
+
+def graph_replays(run: Run) -> int | None:
+    found = re.search(r"graph_replays\W+(\d+)", run.log)
+    return int(found[1]) if found else None
+
+
+def fault(trial: Trial, run: Run) -> str | None:
+    """What is wrong with a run, apart from its numbers."""
+    if run.status:
+        return f"exit status {run.status}"
+    if [len(result["token_ids"]) for result in run.results] != [NEW_TOKENS] * len(PROMPT_LENGTHS):
+        return "incomplete results"
+    backend, cache = run.results[0]["backend"], run.results[0]["kv_cache_dtype"]
+    wanted_cache = trial.dtype if trial.cache == "auto" else trial.cache
+    if backend != trial.backend.partition(":")[0] or not cache.startswith(wanted_cache):
+        return f"ran on {backend} with {cache}"
+    replays = graph_replays(run)
+    if replays is None or (replays > 0) != trial.graphs:
+        return f"graph_replays is {replays}"
+    return None
+
+
+def report(runs: dict[Trial, Future[Run]], device: str | None) -> int:
+    """Prints a line for each trial, and returns how many failed."""
+    # Importing takes seconds, which the processes that are already running put to use.
+    import torch
+    from reference import Reference, judge
+
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it would build a plan for every length
+    failures = 0
+    for (folder, dtype), trials in itertools.groupby(runs, lambda t: (t.folder, t.dtype)):
+        references = [Reference(folder, precision, device) for precision in ("float64", dtype)]
+        print(f"\n{folder.name} in {dtype}")
+        print(f"{'backend':29}{'cache':13}{'replays':>7}   error allowed  upsets  margin allowed")
+        for trial in trials:
+            run = runs[trial].result()
+            line = f"{trial.backend:29}{trial.cache:13}{graph_replays(run) or 'none':>7}"
+            if problem := fault(trial, run):
+                failures += 1
+                print(f"{line}  FAIL: {problem}", *run.log.splitlines()[-3:], sep="\n    ")
+                continue
+            outputs = [result["token_ids"] for result in run.results]
+            cache = run.results[0]["kv_cache_dtype"]
+            truth, peer = (each.force(trial.prompts(), outputs, cache) for each in references)
+            verdict = judge(truth, peer, run.results)
+            failures += not verdict.matches
+            print(
+                f"{line}{verdict.error:8.4f}{verdict.allowed.logprob:8.4f}{verdict.upsets:8}"
+                f"{verdict.margin:8.4f}{verdict.allowed.near_tie:8.4f}",
+                " ok" if verdict.matches else " FAIL",
+                flush=True,
+            )
+    return failures
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="the tenon program")
+    parser.add_argument("models", type=Path, nargs="*", help="model folders")
+    parser.add_argument("--backends", nargs="+", default=CUDA_PATHS, metavar="NAME[:OPTION=VALUE]")
+    parser.add_argument("--dtypes", nargs="+", default=["bfloat16"])
+    parser.add_argument("--caches", nargs="+", default=["auto", "fp8_e4m3", "fp8_e5m2"])
+    parser.add_argument("--graphs", nargs="+", choices=["on", "off"], default=["on", "off"])
+    parser.add_argument("--wide", type=int, default=4096, help="its hidden size; 0 leaves it out")
+    parser.add_argument("--jobs", type=int, default=min(12, len(os.sched_getaffinity(0))))
+    parser.add_argument("--device", help="where transformers runs; by default, a GPU if present")
+    args = parser.parse_args()
+    if args.wide % 512 or not (args.wide or args.models):
+        parser.error("--wide must be a multiple of 512, and can be 0 only if a model is given")
+    return args
+
+
+def main() -> int:
+    args, start = parse_arguments(), time.monotonic()
+    runs: dict[Trial, Future[Run]] = {}
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
+
+        def submit(folder: Path) -> None:
+            graphs = [choice == "on" for choice in args.graphs]
+            for choices in itertools.product(args.dtypes, args.backends, args.caches, graphs):
+                trial = Trial(folder, *choices)
+                runs[trial] = pool.submit(trial.run, args.program)
+
+        for folder in args.models:
+            submit(folder)
+        if args.wide:
+            submit(write_wide_model(Path(scratch, "wide"), args.wide))
+        failures = report(runs, args.device)
+    print(f"\n{len(runs) - failures} passed, {failures} failed, {time.monotonic() - start:.0f} s")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
