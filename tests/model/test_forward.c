@@ -11,7 +11,7 @@
 struct tenon_activation {
     uint32_t width;
     tenon_consumer readable_by;
-    bool is_readable;
+    bool is_written;
 };
 
 struct tenon_weight {
@@ -70,7 +70,7 @@ static void produce(tenon_device *device, tenon_activation *output, tenon_consum
                     const tenon_weight *next_weight)
 {
     assert_null(device->promised);
-    output->is_readable = true;
+    output->is_written = true;
     output->readable_by = consumer;
     device->promised = consumer == TENON_CONSUMER_ANY ? NULL : output;
     device->announced = next_weight;
@@ -78,12 +78,11 @@ static void produce(tenon_device *device, tenon_activation *output, tenon_consum
 
 static void consume(tenon_device *device, const tenon_activation *input, tenon_consumer as)
 {
-    assert_true(input->is_readable);
+    assert_true(input->is_written);
     if (input->readable_by == TENON_CONSUMER_ANY)
         return;
     assert_ptr_equal(input, device->promised);
     assert_int_equal(input->readable_by, as);
-    device->promised->is_readable = false;
     device->promised = NULL;
 }
 
@@ -204,7 +203,7 @@ static void hints_about_later_calls_come_true(void **state)
         assert_int_equal(device.products, 3 * 3 + 1);
         assert_int_equal(device.windowed_layers, 1 << 0 | 1 << 2);
         assert_int_equal(device.ends, 1);
-        assert_true(model_logits(loaded)->is_readable);
+        assert_true(model_logits(loaded)->is_written);
         assert_int_equal(model_logits(loaded)->readable_by, TENON_CONSUMER_ANY);
         model_free(loaded);
         assert_int_equal(device.live_objects, 0);
