@@ -54,6 +54,8 @@ typedef struct tenon_settings {
     bool enable_prefix_caching;
     bool enable_chunked_prefill;
     bool enforce_eager;
+    uint32_t admission_lookahead;
+    uint32_t step_timeout; /* seconds */
 
     /* [backend] */
     const char *backend;     /* "auto", or names and paths between commas */

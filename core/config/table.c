@@ -100,13 +100,21 @@ static const setting_row rows[] = {
      .default_value = "4", .help = "GiB of host memory for sequences that are swapped out."},
     {FIELD(preemption_mode), .section = SECTION_ENGINE, .type = SETTING_CHOICE,
      .choices = preemption_modes, .default_value = "auto",
-     .help = "Whether a sequence that must give up its blocks is swapped out or computed again."},
+     .help = "Whether a sequence that must give up its blocks is swapped out, while swap_space "
+             "lasts, or computed again. auto swaps those of 2,048 tokens or more."},
     {FIELD(enable_prefix_caching), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
      .default_value = "true", .help = "Reuse the blocks of prompts that start alike."},
     {FIELD(enable_chunked_prefill), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
      .default_value = "true", .help = "Spread a long prompt over several steps."},
     {FIELD(enforce_eager), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
      .default_value = "false", .help = "Run every step call by call, without graphs."},
+    {FIELD(admission_lookahead), .section = SECTION_ENGINE, .type = SETTING_COUNT, .maximum = 8192,
+     .default_value = "4096",
+     .help = "A request starts only if the cache has room for this many steps of expected growth. "
+             "0 starts whatever fits now, and preempts more."},
+    {FIELD(step_timeout), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 86400, .default_value = "120",
+     .help = "Seconds after which a step that has not ended counts as a device fault."},
 
     {FIELD(backend), .section = SECTION_BACKEND, .type = SETTING_TEXT, .default_value = "auto",
      .placeholder = "NAME|PATH", .pattern = "^(,? *([A-Za-z0-9_.-]+|[^,]*/[^,]*) *(,|$))+$",

@@ -1,0 +1,79 @@
+#include "engine/description.h"
+
+#include "checkpoint/hub.h"
+
+#include <string.h>
+
+tenon_status description_read_config(model_description *self, const tenon_settings *settings,
+                                     tenon_error *error)
+{
+    if (!settings->model)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "no model is set: give --model a folder or a hub name");
+    TENON_TRY(hub_resolve(settings->model, settings->revision, self->folder, error));
+    return model_config_read(self->folder, &self->config, error);
+}
+
+static tenon_status open_tokenizer(model_description *self, const tenon_settings *settings,
+                                   tenon_error *error)
+{
+    if (settings->tokenizer) {
+        char folder[PATH_MAX];
+        TENON_TRY(hub_resolve(settings->tokenizer, NULL, folder, error));
+        return tokenizer_open(folder, &self->tokenizer, error);
+    }
+    if (!tokenizer_exists(self->folder))
+        return TENON_OK;
+    return tokenizer_open(self->folder, &self->tokenizer, error);
+}
+
+static void add_eos(generation_config *generation, int32_t token)
+{
+    for (uint32_t i = 0; i < generation->eos_count; i++)
+        if (generation->eos_tokens[i] == token)
+            return;
+    if (generation->eos_count < GENERATION_MAX_EOS_TOKENS)
+        generation->eos_tokens[generation->eos_count++] = token;
+}
+
+/* The setting chooses the sampling defaults. The model's own end tokens always hold. */
+static tenon_status read_generation(model_description *self, const char *source, tenon_error *error)
+{
+    generation_config own;
+    TENON_TRY(generation_config_read(self->folder, self->config.vocab_size, &own, error));
+    if (strcmp(source, "auto") == 0) {
+        self->generation = own;
+    } else if (strcmp(source, "vllm") == 0) {
+        self->generation =
+            (generation_config){.temperature = 1, .top_p = 1, .repetition_penalty = 1};
+    } else {
+        char path[PATH_MAX];
+        TENON_TRY(path_join(path, source, "generation_config.json", error));
+        if (!path_is_file(path))
+            return TENON_FAIL(error, TENON_ERROR_SETTING,
+                              "%s does not exist: set generation_config to auto, vllm or a "
+                              "folder with that file",
+                              path);
+        TENON_TRY(
+            generation_config_read(source, self->config.vocab_size, &self->generation, error));
+    }
+
+    for (uint32_t i = 0; i < own.eos_count; i++)
+        add_eos(&self->generation, own.eos_tokens[i]);
+    if (self->tokenizer && tokenizer_eos(self->tokenizer) < self->config.vocab_size)
+        add_eos(&self->generation, (int32_t)tokenizer_eos(self->tokenizer));
+    return TENON_OK;
+}
+
+tenon_status description_read_text(model_description *self, const tenon_settings *settings,
+                                   tenon_error *error)
+{
+    TENON_TRY(open_tokenizer(self, settings, error));
+    return read_generation(self, settings->generation_config, error);
+}
+
+void description_destroy(model_description *self)
+{
+    tokenizer_close(self->tokenizer);
+    self->tokenizer = NULL;
+}

@@ -1,0 +1,26 @@
+/* All that a model's folder says apart from its weights. It never changes once read. */
+#ifndef TENON_ENGINE_DESCRIPTION_H
+#define TENON_ENGINE_DESCRIPTION_H
+
+#include "base/file.h"
+#include "checkpoint/generation_config.h"
+#include "checkpoint/model_config.h"
+#include "config/settings.h"
+#include "text/tokenizer.h"
+
+typedef struct model_description {
+    char folder[PATH_MAX];
+    model_config config;
+    generation_config generation;
+    tokenizer *tokenizer; /* or NULL */
+} model_description;
+
+/* Finds the folder and reads config.json, which is enough to choose a backend. */
+tenon_status description_read_config(model_description *self, const tenon_settings *settings,
+                                     tenon_error *error);
+/* Then the tokenizer and the generation config, under the chosen backend's settings. */
+tenon_status description_read_text(model_description *self, const tenon_settings *settings,
+                                   tenon_error *error);
+void description_destroy(model_description *self);
+
+#endif

@@ -1,0 +1,262 @@
+#include "engine/engine.h"
+
+#include "base/clock.h"
+#include "base/dtype.h"
+#include "base/log.h"
+#include "engine/capacity.h"
+#include "engine/graph_check.h"
+#include "model/needs.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* With preemption_mode auto. Copying grows with the length, but recomputing with its square. */
+enum {
+    SHORTEST_SWAPPED_SEQUENCE = 2048
+};
+
+static tenon_status open_backend(tenon_engine *self, const tenon_settings *settings,
+                                 tenon_error *error)
+{
+    const model_config *config = &self->description.config;
+    const tenon_requirements needs = model_requirements(config);
+    TENON_TRY(backend_open(settings, &needs, &self->backend, error));
+
+    const tenon_settings *chosen = &self->backend->settings;
+    if (chosen->preemption_mode == PREEMPTION_SWAP && chosen->swap_space == 0)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "preemption_mode is swap, but swap_space is 0: give it some memory");
+    self->shape = model_shape(config, &self->backend->requirements);
+    return capacity_step_limits(chosen, &self->backend->info, config->max_length, &self->shape,
+                                error);
+}
+
+/* `free_at_start` is from before the engine took anything. */
+static tenon_status read_memory(const tenon_engine *self, uint64_t free_at_start,
+                                memory_state *state, tenon_error *error)
+{
+    const backend_device *backend = self->backend;
+    tenon_memory memory = {.size = sizeof memory};
+    TENON_TRY(backend->ops->device->memory(backend->device, &memory, error));
+    *state = (memory_state){
+        .is_host = backend->info.is_host,
+        .total_bytes = memory.total_bytes,
+        .free_bytes = memory.free_bytes,
+        .own_bytes = free_at_start - MIN(free_at_start, memory.free_bytes),
+        .block_size = backend->requirements.block_size,
+    };
+    return backend->ops->cache->block_bytes(backend->device, self->description.config.layer_count,
+                                            &state->block_bytes, error);
+}
+
+/* Refuses what will not fit while no weight has been read. */
+static tenon_status check_fit(const tenon_engine *self, memory_state memory, tenon_error *error)
+{
+    const uint64_t logit_bytes =
+        (uint64_t)self->shape.max_outputs * self->shape.vocab_size * sizeof(float);
+    const uint64_t model_bytes =
+        model_weight_bytes(&self->description.config, self->backend->requirements.model_dtype) +
+        logit_bytes;
+    if (model_bytes > memory.free_bytes)
+        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY,
+                          "the model needs %.2f GiB, but %s has %.2f GiB free: free some memory, "
+                          "or use a smaller model or dtype",
+                          gibibytes(model_bytes), self->backend->info.name,
+                          gibibytes(memory.free_bytes));
+
+    memory.free_bytes -= model_bytes;
+    memory.own_bytes += model_bytes;
+    cache_size size;
+    return capacity_cache_size(&self->backend->settings, &memory, self->shape.max_length, &size,
+                               error);
+}
+
+static tenon_status load_model(tenon_engine *self, tenon_error *error)
+{
+    const model_load_args args = {
+        .config = &self->description.config,
+        .folder = self->description.folder,
+        .dummy_weights = self->backend->settings.load_format == LOAD_FORMAT_DUMMY,
+        .backend = self->backend->ops,
+        .device = self->backend->device,
+        .shape = &self->shape,
+    };
+    return model_load(&args, &self->model, error);
+}
+
+static tenon_status create_cache(tenon_engine *self, const memory_state *memory, tenon_error *error)
+{
+    const backend_device *backend = self->backend;
+    cache_size size;
+    TENON_TRY(
+        capacity_cache_size(&backend->settings, memory, self->shape.max_length, &size, error));
+    if (size.max_length < self->shape.max_length)
+        log_write(TENON_LOG_NOTICE,
+                  "max_model_len is %u, not the model's %u, since the cache holds no more",
+                  size.max_length, self->shape.max_length);
+
+    const tenon_cache_args args = model_cache_args(self->model, size.block_count);
+    const tenon_dtype dtype = backend->requirements.cache_dtype;
+    if (!args.key_scales && (dtype == TENON_DTYPE_FP8_E4M3FN || dtype == TENON_DTYPE_FP8_E4M3FNUZ))
+        log_write(TENON_LOG_WARNING,
+                  "the model has no KV scales, so the %s cache uses 1 and clips values beyond %g; "
+                  "if that is reported, use a model with scales, or fp8_e5m2",
+                  dtype_name(dtype), dtype_max(dtype));
+
+    self->info = (tenon_engine_info){
+        .size = sizeof self->info,
+        .backend = backend->ops->name,
+        .device = backend->info.name,
+        .dtype = dtype_name(backend->requirements.model_dtype),
+        .kv_cache_dtype = dtype_name(dtype),
+        .vocab_size = self->shape.vocab_size,
+        .max_model_len = size.max_length,
+        .max_num_seqs = self->shape.max_sequences,
+        .max_num_batched_tokens = self->shape.max_rows,
+        .block_size = memory->block_size,
+        .block_count = size.block_count,
+        .has_tokenizer = self->description.tokenizer != NULL,
+    };
+    return backend->ops->cache->create(backend->device, &args, &self->cache, error);
+}
+
+static swap_args plan_swap_space(const tenon_engine *self)
+{
+    const backend_device *backend = self->backend;
+    const uint64_t block_bytes =
+        self->info.block_size *
+        model_cache_bytes_per_token(&self->description.config, backend->requirements.cache_dtype);
+    const double fitting = backend->settings.swap_space * (1 << 30) / (double)block_bytes;
+    /* Nothing is admitted past a swapped sequence, so more than the cache's size is rarely used. */
+    const uint32_t block_count = (uint32_t)MIN(fitting, 2.0 * self->info.block_count);
+    return (swap_args){
+        .backend = backend->ops,
+        .device = backend->device,
+        .cache = self->cache,
+        .block_bytes = block_bytes,
+        .block_count = backend->settings.preemption_mode == PREEMPTION_RECOMPUTE ? 0 : block_count,
+    };
+}
+
+static tenon_status init_scheduler(tenon_engine *self, tenon_error *error)
+{
+    const tenon_settings *settings = &self->backend->settings;
+    const block_manager_args blocks = {
+        .block_count = self->info.block_count,
+        .block_size = self->info.block_size,
+        .caches_prefixes = settings->enable_prefix_caching,
+        .swap_threshold =
+            settings->preemption_mode == PREEMPTION_AUTO ? SHORTEST_SWAPPED_SEQUENCE : 0,
+        .swap = plan_swap_space(self),
+    };
+    const scheduler_args args = {
+        .max_sequences = self->shape.max_sequences,
+        .max_rows = self->shape.max_rows,
+        .max_outputs = self->shape.max_outputs,
+        .splits_prompts = settings->enable_chunked_prefill,
+        .lookahead = settings->admission_lookahead,
+        .blocks = blocks,
+    };
+    self->in_flight.chunks = calloc(args.max_sequences, sizeof(chunk));
+    self->next.chunks = calloc(args.max_sequences, sizeof(chunk));
+    if (!self->in_flight.chunks || !self->next.chunks)
+        return FAIL_NO_MEMORY(error, "the schedule");
+    return scheduler_init(&self->scheduler, &args, error);
+}
+
+static tenon_status start(tenon_engine *self, const tenon_settings *settings, tenon_error *error)
+{
+    const double started_at = clock_seconds();
+    TENON_TRY(description_read_config(&self->description, settings, error));
+    TENON_TRY(open_backend(self, settings, error));
+    const backend_device *backend = self->backend;
+    TENON_TRY(description_read_text(&self->description, &backend->settings, error));
+    self->seeds.seed = (uint64_t)backend->settings.seed;
+
+    tenon_memory at_start = {.size = sizeof at_start};
+    memory_state memory;
+    TENON_TRY(backend->ops->device->memory(backend->device, &at_start, error));
+    TENON_TRY(backend->ops->device->reserve(backend->device, &self->shape, error));
+    TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
+    TENON_TRY(check_fit(self, memory, error));
+
+    TENON_TRY(load_model(self, error));
+    bool uses_graphs = backend->ops->graph && !backend->settings.enforce_eager;
+    if (uses_graphs)
+        TENON_TRY(graph_check(backend, self->model, &self->shape, &uses_graphs, error));
+    TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
+    TENON_TRY(create_cache(self, &memory, error));
+
+    const forward_pass pass = {.backend = backend, .model = self->model, .cache = self->cache};
+    TENON_TRY(runner_init(&self->runner, &pass, &self->shape, uses_graphs, error));
+    TENON_TRY(saturation_init(&self->saturation, &pass, &self->description.config, error));
+    TENON_TRY(init_scheduler(self, error));
+    log_write(TENON_LOG_INFO, "ready in %.1f s: %u blocks of %u tokens in %s (%.2f GiB), graphs %s",
+              clock_seconds() - started_at, self->info.block_count, self->info.block_size,
+              self->info.kv_cache_dtype, gibibytes(self->info.block_count * memory.block_bytes),
+              uses_graphs ? "on" : "off");
+    return TENON_OK;
+}
+
+tenon_status tenon_engine_open(const tenon_settings *settings, tenon_engine **engine,
+                               tenon_error *error)
+{
+    log_set_level(settings->log_level);
+    tenon_engine *self = calloc(1, sizeof *self);
+    if (!self)
+        return FAIL_NO_MEMORY(error, "the engine");
+    TAILQ_INIT(&self->requests);
+
+    const tenon_status status = start(self, settings, error);
+    if (status == TENON_OK)
+        *engine = self;
+    else
+        tenon_engine_close(self);
+    return status;
+}
+
+/* Whether the queue has come to rest, so that what it uses can be freed. */
+static bool settle(const tenon_engine *self)
+{
+    const tenon_device_ops *ops = self->backend->ops->device;
+    const uint32_t timeout_ms = self->failure == TENON_ERROR_TIMEOUT ? 0 : engine_timeout_ms(self);
+    tenon_error error;
+    uint64_t mark = self->runner.mark;
+    if (self->failure != TENON_ERROR_TIMEOUT &&
+        ops->mark(self->backend->device, &mark, &error) != TENON_OK)
+        return true;
+    return ops->wait(self->backend->device, mark, timeout_ms, &error) != TENON_ERROR_TIMEOUT;
+}
+
+void tenon_engine_close(tenon_engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->backend && !settle(engine)) {
+        log_write(TENON_LOG_WARNING, "the device is stalled, so its memory stays taken until exit");
+        return;
+    }
+
+    while (!TAILQ_EMPTY(&engine->requests)) {
+        live_request *dropped = TAILQ_FIRST(&engine->requests);
+        TAILQ_REMOVE(&engine->requests, dropped, link);
+        request_destroy(dropped);
+    }
+    free(engine->in_flight.chunks);
+    free(engine->next.chunks);
+    scheduler_destroy(&engine->scheduler);
+    saturation_destroy(&engine->saturation);
+    runner_destroy(&engine->runner);
+    if (engine->backend) {
+        engine->backend->ops->cache->destroy(engine->backend->device, engine->cache);
+        model_free(engine->model);
+        backend_close(engine->backend);
+    }
+    description_destroy(&engine->description);
+    free(engine);
+}
+
+const tenon_engine_info *tenon_engine_describe(const tenon_engine *engine)
+{
+    return &engine->info;
+}

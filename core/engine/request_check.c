@@ -1,0 +1,179 @@
+#include "engine/request_check.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+#include <utf8proc.h>
+
+#define REFUSE(error, ...) TENON_FAIL((error), TENON_ERROR_INVALID, __VA_ARGS__)
+
+/* Where the first version of the struct ends. */
+#define SMALLEST_REQUEST (offsetof(tenon_request, seed) + sizeof(uint64_t))
+
+tenon_request request_defaults(const generation_config *generation)
+{
+    return (tenon_request){
+        .size = sizeof(tenon_request),
+        .n = 1,
+        .max_tokens = TENON_AUTO_TOKENS,
+        .skip_special_tokens = true,
+        .repetition_penalty = generation->repetition_penalty,
+        .temperature = generation->temperature,
+        .min_p = generation->min_p,
+        .top_k = generation->top_k,
+        .top_p = generation->top_p,
+    };
+}
+
+static tenon_status copy_sized(const tenon_request *given, tenon_request *copy, tenon_error *error)
+{
+    if (given->size < SMALLEST_REQUEST)
+        return REFUSE(error, "the request's size is %u: set it to sizeof(tenon_request)",
+                      given->size);
+    for (size_t i = sizeof *copy; i < given->size; i++)
+        if (((const uint8_t *)given)[i] != 0)
+            return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                              "the request uses a field of a later version: upgrade libtenon");
+    *copy = (tenon_request){0};
+    memcpy(copy, given, MIN(given->size, sizeof *copy));
+    return TENON_OK;
+}
+
+static tenon_status check_range(const char *field, double value, double lowest, double highest,
+                                tenon_error *error)
+{
+    if (value >= lowest && value <= highest)
+        return TENON_OK;
+    return REFUSE(error, "%s is %g, but must be from %g to %g", field, value, lowest, highest);
+}
+
+static tenon_status check_positive(const char *field, double value, double highest,
+                                   tenon_error *error)
+{
+    if (value > 0 && value <= highest)
+        return TENON_OK;
+    return REFUSE(error, "%s is %g, but must be above 0 and at most %g", field, value, highest);
+}
+
+tenon_status check_tokens(const char *field, const int32_t *tokens, size_t count,
+                          uint32_t vocab_size, tenon_error *error)
+{
+    if (count > 0 && !tokens)
+        return REFUSE(error, "%s is NULL, but its count is %zu", field, count);
+    for (size_t i = 0; i < count; i++)
+        if (tokens[i] < 0 || (uint32_t)tokens[i] >= vocab_size)
+            return REFUSE(error, "%s has the token id %d, but the model's ids are 0 to %u", field,
+                          tokens[i], vocab_size - 1);
+    return TENON_OK;
+}
+
+static tenon_status resolve_lengths(tenon_request *args, const generation_config *generation,
+                                    uint32_t max_length, tenon_error *error)
+{
+    if (args->prompt_length == 0)
+        return REFUSE(error, "the prompt is empty: give it at least one token");
+    if (args->prompt_length > max_length - (args->max_tokens > 0))
+        return REFUSE(error,
+                      "the prompt has %zu tokens, which leaves no room within max_model_len, %u: "
+                      "shorten it",
+                      args->prompt_length, max_length);
+
+    const uint32_t room = max_length - (uint32_t)args->prompt_length;
+    if (args->max_tokens == TENON_AUTO_TOKENS) {
+        const uint32_t wanted = generation->max_new_tokens ? generation->max_new_tokens : room;
+        args->max_tokens = MIN(MAX(wanted, args->min_tokens), room);
+    }
+    if (args->max_tokens > room)
+        return REFUSE(error,
+                      "the prompt's %zu tokens and max_tokens, %u, exceed max_model_len, %u: "
+                      "shorten the prompt, or lower max_tokens to %u",
+                      args->prompt_length, args->max_tokens, max_length, room);
+    return check_range("min_tokens", args->min_tokens, 0, args->max_tokens, error);
+}
+
+static tenon_status check_sampling(const tenon_request *args, tenon_error *error)
+{
+    TENON_TRY(check_range("n", args->n, 1, TENON_MAX_COMPLETIONS, error));
+    TENON_TRY(check_range("top_logprobs", args->top_logprobs, 0, TENON_MAX_TOP_LOGPROBS, error));
+    TENON_TRY(check_range("temperature", args->temperature, 0, 100, error));
+    TENON_TRY(check_range("min_p", args->min_p, 0, 1, error));
+    TENON_TRY(check_positive("top_p", args->top_p, 1, error));
+    TENON_TRY(check_positive("repetition_penalty", args->repetition_penalty, 100, error));
+    TENON_TRY(check_range("frequency_penalty", args->frequency_penalty, -2, 2, error));
+    return check_range("presence_penalty", args->presence_penalty, -2, 2, error);
+}
+
+static tenon_status check_biases(const tenon_request *args, const model_description *description,
+                                 tenon_error *error)
+{
+    /* min_tokens bars each stop token with a bias of its own. */
+    const uint32_t reserved =
+        args->min_tokens ? args->stop_token_count + description->generation.eos_count : 0;
+    TENON_TRY(check_range("the number of logit biases", args->bias_count, 0,
+                          TENON_MAX_LOGIT_BIASES - reserved, error));
+    TENON_TRY(check_tokens("logit_bias", args->bias_tokens, args->bias_count,
+                           description->config.vocab_size, error));
+    if (args->bias_count > 0 && !args->bias_values)
+        return REFUSE(error, "bias_values is NULL, but bias_count is %u", args->bias_count);
+
+    for (uint32_t i = 0; i < args->bias_count; i++) {
+        if (args->bias_values[i] != -INFINITY)
+            TENON_TRY(check_range("a logit bias", args->bias_values[i], -100, 100, error));
+        for (uint32_t earlier = 0; earlier < i; earlier++)
+            if (args->bias_tokens[earlier] == args->bias_tokens[i])
+                return REFUSE(error, "logit_bias names token %d twice: give it one value",
+                              args->bias_tokens[i]);
+    }
+    return TENON_OK;
+}
+
+static bool is_utf8(tenon_text text)
+{
+    for (size_t offset = 0; offset < text.length;) {
+        utf8proc_int32_t character = 0;
+        const utf8proc_ssize_t length =
+            utf8proc_iterate((const uint8_t *)text.bytes + offset,
+                             (utf8proc_ssize_t)(text.length - offset), &character);
+        if (length < 0)
+            return false;
+        offset += (size_t)length;
+    }
+    return true;
+}
+
+static tenon_status check_stops(const tenon_request *args, const model_description *description,
+                                tenon_error *error)
+{
+    TENON_TRY(check_range("the number of stop tokens", args->stop_token_count, 0,
+                          TENON_MAX_STOP_TOKENS, error));
+    TENON_TRY(check_tokens("stop_token_ids", args->stop_tokens, args->stop_token_count,
+                           description->config.vocab_size, error));
+    TENON_TRY(check_range("the number of stop strings", args->stop_string_count, 0,
+                          TENON_MAX_STOP_STRINGS, error));
+    if (args->stop_string_count > 0 && !description->tokenizer)
+        return REFUSE(error, "stop strings need a tokenizer, and the model has none: set "
+                             "tokenizer, or stop on token ids");
+
+    for (uint32_t i = 0; i < args->stop_string_count; i++) {
+        if (!args->stop_strings || !args->stop_strings[i].bytes)
+            return REFUSE(error, "stop string %u is NULL", i);
+        TENON_TRY(check_range("a stop string's length in bytes",
+                              (double)args->stop_strings[i].length, 1, TENON_MAX_STOP_BYTES,
+                              error));
+        if (!is_utf8(args->stop_strings[i]))
+            return REFUSE(error, "stop string %u is not UTF-8, so no text could match it", i);
+    }
+    return TENON_OK;
+}
+
+tenon_status request_resolve(const tenon_request *given, const model_description *description,
+                             uint32_t max_length, tenon_request *resolved, tenon_error *error)
+{
+    TENON_TRY(copy_sized(given, resolved, error));
+    TENON_TRY(resolve_lengths(resolved, &description->generation, max_length, error));
+    TENON_TRY(check_tokens("the prompt", resolved->prompt, resolved->prompt_length,
+                           description->config.vocab_size, error));
+    TENON_TRY(check_sampling(resolved, error));
+    TENON_TRY(check_stops(resolved, description, error));
+    return check_biases(resolved, description, error);
+}

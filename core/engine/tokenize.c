@@ -1,0 +1,68 @@
+#include "engine/engine.h"
+
+#include "engine/request_check.h"
+
+#include <stdlib.h>
+
+static tenon_status need_tokenizer(const tenon_engine *engine, tenon_error *error)
+{
+    if (engine->description.tokenizer)
+        return TENON_OK;
+    return TENON_FAIL(error, TENON_ERROR_INVALID,
+                      "%s has no tokenizer: set tokenizer to a folder with one, or use token ids",
+                      engine->description.folder);
+}
+
+tenon_status tenon_tokenize(const tenon_engine *engine, tenon_text text, uint32_t flags,
+                            int32_t **tokens, size_t *count, tenon_error *error)
+{
+    TENON_TRY(need_tokenizer(engine, error));
+    if (flags & ~(uint32_t)(TENON_TOKENIZE_ADD_SPECIAL | TENON_TOKENIZE_SPECIAL_AS_TEXT))
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "the flags 0x%x are of a later version: upgrade libtenon", flags);
+    const encode_flags how =
+        (flags & TENON_TOKENIZE_ADD_SPECIAL ? ENCODE_ADD_SPECIAL : ENCODE_PLAIN) |
+        (flags & TENON_TOKENIZE_SPECIAL_AS_TEXT ? ENCODE_SPECIAL_AS_TEXT : ENCODE_PLAIN);
+
+    token_list list = {0};
+    const tenon_status status =
+        tokenizer_encode(engine->description.tokenizer, text.bytes, text.length, how, &list, error);
+    if (status != TENON_OK) {
+        token_list_free(&list);
+        return status;
+    }
+    *tokens = (int32_t *)list.ids;
+    *count = list.count;
+    return TENON_OK;
+}
+
+tenon_status tenon_detokenize(const tenon_engine *engine, const int32_t *tokens, size_t count,
+                              char **text, size_t *length, tenon_error *error)
+{
+    TENON_TRY(need_tokenizer(engine, error));
+    TENON_TRY(check_tokens("the list", tokens, count, engine->info.vocab_size, error));
+    const tokenizer *vocabulary = engine->description.tokenizer;
+    const size_t piece_bytes = text_stream_max_bytes(vocabulary);
+
+    text_stream stream = text_stream_start(vocabulary, false, NULL, 0);
+    char *bytes = NULL;
+    size_t used = 0;
+    size_t capacity = 0;
+    for (size_t i = 0; i <= count; i++) {
+        if (used + piece_bytes >= capacity) {
+            capacity = 2 * (used + piece_bytes + 1);
+            char *grown = realloc(bytes, capacity);
+            if (!grown) {
+                free(bytes);
+                return FAIL_NO_MEMORY(error, "decoded text");
+            }
+            bytes = grown;
+        }
+        used += i < count ? text_stream_push(&stream, (uint32_t)tokens[i], bytes + used)
+                          : text_stream_finish(&stream, bytes + used);
+    }
+    bytes[used] = '\0';
+    *text = bytes;
+    *length = used;
+    return TENON_OK;
+}
