@@ -2,8 +2,13 @@ bin_PROGRAMS += tenon
 tenon_LDADD = libcore.la
 tenon_SOURCES = \
 	core/cli/arguments.c core/cli/arguments.h \
+	core/cli/bench_latency.c core/cli/bench_throughput.c \
+	core/cli/bench_load.c core/cli/bench_load.h \
 	core/cli/command.h \
 	core/cli/config.c \
+	core/cli/engine_report.c core/cli/engine_report.h \
+	core/cli/generate.c core/cli/generate_flags.c core/cli/generate_flags.h \
+	core/cli/transcript.c core/cli/transcript.h \
 	core/cli/help.c core/cli/help.h \
 	core/cli/main.c \
 	core/cli/probe.c core/cli/probe_json.c core/cli/probe_report.h core/cli/probe_text.c

@@ -20,8 +20,11 @@ enum {
 
 /* clang-format off */
 static const cli_command *const commands[] = {
+    &generate_command,
     &probe_command,
     &config_command,
+    &bench_throughput_command,
+    &bench_latency_command,
     NULL,
 };
 /* clang-format on */

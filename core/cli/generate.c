@@ -1,0 +1,116 @@
+#include "cli/command.h"
+#include "cli/engine_report.h"
+#include "cli/generate_flags.h"
+#include "cli/transcript.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+typedef struct generation {
+    const generate_flags *flags;
+    request_lists lists;
+    id_list *prompts; /* the texts, then the id lists */
+    size_t prompt_count;
+    tenon_engine *engine;
+    transcript *transcript;
+} generation;
+
+/* Whatever the engine refuses came from the command line. */
+static tenon_status blame_prompt(tenon_status status, size_t index, tenon_error *error)
+{
+    if (status != TENON_ERROR_INVALID)
+        return status;
+    error_prefix(error, "prompt %zu", index + 1);
+    return TENON_ERROR_SETTING;
+}
+
+static tenon_status add_prompt(generation *self, size_t index, tenon_request request,
+                               tenon_error *error)
+{
+    id_list *prompt = &self->prompts[index];
+    if (index < self->flags->prompt.count) {
+        const char *text = self->flags->prompt.items[index];
+        TENON_TRY(tenon_tokenize(self->engine, (tenon_text){text, strlen(text)},
+                                 TENON_TOKENIZE_ADD_SPECIAL, &prompt->ids, &prompt->count, error));
+    }
+    request.prompt = prompt->ids;
+    request.prompt_length = prompt->count;
+
+    const uint32_t wanted = MAX(DEFAULT_MAX_TOKENS, request.min_tokens);
+    if (request.max_tokens == TENON_AUTO_TOKENS &&
+        prompt->count + wanted <= tenon_engine_describe(self->engine)->max_model_len)
+        request.max_tokens = wanted;
+
+    transcript_follow(self->transcript, index, &request);
+    return tenon_engine_add(self->engine, &request, NULL, error);
+}
+
+static tenon_status add_prompts(generation *self, const tenon_settings *settings,
+                                tenon_error *error)
+{
+    tenon_request common = {.size = sizeof common};
+    tenon_request_init(self->engine, &common);
+    generate_flags_apply(self->flags, &self->lists, &common);
+
+    /* A seed that was asked for goes to each prompt, so its place in the batch does not matter. */
+    const tenon_settings chosen =
+        settings_for_plugin(settings, tenon_engine_describe(self->engine)->backend);
+    common.has_seed = settings_origin(&chosen, "seed") != NULL;
+    common.seed = (uint64_t)chosen.seed;
+
+    TENON_TRY(transcript_create(self->engine, &common, self->prompt_count, self->flags->json,
+                                &self->transcript, error));
+    for (size_t i = 0; i < self->prompt_count; i++)
+        TENON_TRY(blame_prompt(add_prompt(self, i, common, error), i, error));
+    return TENON_OK;
+}
+
+static tenon_status generate(generation *self, const tenon_settings *settings, tenon_error *error)
+{
+    const generate_flags *flags = self->flags;
+    TENON_TRY(generate_flags_read(flags, &self->lists, error));
+    for (size_t i = 0; i < flags->prompt_ids.count; i++)
+        TENON_TRY(id_list_parse("--prompt-ids", flags->prompt_ids.items[i],
+                                &self->prompts[flags->prompt.count + i], error));
+
+    TENON_TRY(tenon_engine_open(settings, &self->engine, error));
+    TENON_TRY(add_prompts(self, settings, error));
+    while (tenon_engine_is_busy(self->engine) && !ferror(stdout))
+        TENON_TRY(tenon_engine_step(self->engine, error));
+
+    if (flags->stats) {
+        json_object *statistics = json_object_new_object();
+        report_add_statistics(statistics, self->engine);
+        report_print(statistics, stderr);
+    }
+    return transcript_outcome(self->transcript, error);
+}
+
+static tenon_status run(const tenon_settings *settings, const void *flags, tenon_error *error)
+{
+    generation self = {.flags = flags};
+    self.prompt_count = self.flags->prompt.count + self.flags->prompt_ids.count;
+    self.prompts = calloc(self.prompt_count + 1, sizeof(id_list));
+    if (!self.prompts)
+        return FAIL_NO_MEMORY(error, "the prompts");
+
+    const tenon_status status = generate(&self, settings, error);
+    transcript_destroy(self.transcript);
+    tenon_engine_close(self.engine);
+    for (size_t i = 0; i < self.prompt_count; i++)
+        free(self.prompts[i].ids);
+    free(self.prompts);
+    free(self.lists.stop_tokens.ids);
+    return status;
+}
+
+const cli_command generate_command = {
+    .name = "generate",
+    .summary = "Continue one or more prompts, streaming the text.",
+    .operand = "model",
+    .sections = SECTION_ENGINE | SECTION_BACKEND,
+    .flags = {generate_rows, GENERATE_FLAG_COUNT},
+    .flags_size = sizeof(generate_flags),
+    .run = run,
+};
