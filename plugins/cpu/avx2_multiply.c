@@ -1,5 +1,5 @@
-/* The panel product for AVX2. A few rows read the stored numbers directly, since memory is their
- * limit; many rows share one widened copy of each panel. Both give the same bits. */
+/* The panel product for AVX2. Stored numbers are widened in registers. Where that is costly and
+ * the rows are many, they share one widened copy of each panel, which gives the same bits. */
 #include "avx2.h"
 #include "number.h"
 
@@ -131,6 +131,8 @@ AVX2 SPECIALIZED void multiply_block(tenon_dtype dtype, size_t row_count, size_t
     const uint8_t *step = product->panels + first_panel * product->panel_bytes;
     const panel_step zeros[2] = {load_zeros(dtype, product, first_panel),
                                  load_zeros(dtype, product, first_panel + panel_count - 1)};
+    /* The first rows bring a panel in from memory, so later ones can fetch what follows it. */
+    const size_t ahead = first_row ? product->depth * product->step_bytes : PREFETCH_BYTES;
     panel_step sums[BLOCK_ROWS]; /* [panel_count][row_count] */
 #pragma GCC unroll 6
     for (size_t i = 0; i < panel_count * row_count; i++)
@@ -142,8 +144,7 @@ AVX2 SPECIALIZED void multiply_block(tenon_dtype dtype, size_t row_count, size_t
         for (size_t panel = 0; panel < panel_count; panel++) {
             const uint8_t *bytes = step + panel * product->panel_bytes;
             const panel_step weights = load_step(dtype, bytes, zeros[panel]);
-            if (row_count < BLOCK_ROWS || dtype != TENON_DTYPE_FLOAT32)
-                __builtin_prefetch(bytes + PREFETCH_BYTES);
+            __builtin_prefetch(bytes + ahead);
 #pragma GCC unroll 6
             for (size_t row = 0; row < row_count; row++) {
                 const __m256 x = _mm256_set1_ps(input[row * product->input_stride + k]);
@@ -199,6 +200,16 @@ AVX2 SPECIALIZED void multiply_rows(tenon_dtype dtype, const panel_product *prod
     }
 }
 
+AVX2 static void multiply_stored(const panel_product *product, float factor)
+{
+    for (size_t row = 0, count; row < product->rows; row += count) {
+        /* A last block of one or two rows would wait on its own sums. */
+        const size_t left = product->rows - row;
+        count = left > BLOCK_ROWS && left <= BLOCK_ROWS + 2 ? 4 : MIN(left, BLOCK_ROWS);
+        FOR_DTYPE(product->dtype, multiply_rows, product, factor, row, count);
+    }
+}
+
 AVX2 SPECIALIZED void widen(tenon_dtype dtype, const panel_product *product, size_t panel,
                             panel_step *wide)
 {
@@ -211,10 +222,11 @@ AVX2 SPECIALIZED void widen(tenon_dtype dtype, const panel_product *product, siz
     }
 }
 
-AVX2 static void multiply_many_rows(const panel_product *product, float factor)
+AVX2 static void multiply_widened(const panel_product *product, float factor)
 {
     _Alignas(CACHE_LINE_BYTES) panel_step wide[MAX_DEPTH];
     panel_product one = *product;
+    one.dtype = TENON_DTYPE_FLOAT32;
     one.panels = (const uint8_t *)wide;
     one.panel_count = 1;
     one.step_bytes = sizeof *wide;
@@ -222,22 +234,17 @@ AVX2 static void multiply_many_rows(const panel_product *product, float factor)
         FOR_DTYPE(product->dtype, widen, product, panel, wide);
         one.output = product->output + panel * PANEL_WIDTH;
         one.scales = product->scales ? product->scales + panel * PANEL_WIDTH : NULL;
-        for (size_t row = 0, count; row < product->rows; row += count) {
-            /* A block of one or two rows would wait on its own sums. */
-            const size_t left = product->rows - row;
-            count = left > BLOCK_ROWS && left <= BLOCK_ROWS + 2 ? 4 : MIN(left, BLOCK_ROWS);
-            multiply_rows(TENON_DTYPE_FLOAT32, &one, factor, row, count);
-        }
+        multiply_stored(&one, factor);
     }
 }
 
 AVX2 void avx2_multiply(const panel_product *product)
 {
     const float factor = missing_factor(product->dtype);
-    if (product->rows > BLOCK_ROWS)
-        multiply_many_rows(product, factor);
+    if (product->rows > BLOCK_ROWS && !number_is_wide(product->dtype))
+        multiply_widened(product, factor);
     else
-        FOR_DTYPE(product->dtype, multiply_rows, product, factor, 0, product->rows);
+        multiply_stored(product, factor);
 }
 
 #endif

@@ -68,6 +68,7 @@ tenon_status cache_create(tenon_device *device, const tenon_cache_args *args, te
         cache_destroy(device, created);
         return status;
     }
+    region_prefer_huge_pages(&created->memory);
     *cache = created;
     return TENON_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef TENON_CPU_DEVICE_H
 #define TENON_CPU_DEVICE_H
 
+#include "arena.h"
 #include "kernels.h"
 #include "pool.h"
 
@@ -26,6 +27,9 @@ struct tenon_device {
     const cpu_kernels *kernels;
     thread_pool *pool;
     uint32_t thread_count;
+    bool uses_graphs;
+    tenon_graph *capture; /* NULL outside a capture */
+    arena weights;
     /* Allocated but perhaps not yet written, which the system still reports as free. */
     uint64_t promised_bytes;
 

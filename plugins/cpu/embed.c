@@ -9,7 +9,7 @@
 
 SPECIALIZED void unpack_row(tenon_dtype dtype, const matrix *table, size_t token, float *output)
 {
-    const uint8_t *panel = table->panels + token / PANEL_WIDTH * table->panel_bytes;
+    const uint8_t *panel = table->panels.bytes + token / PANEL_WIDTH * table->panel_bytes;
     for (size_t column = 0; column < table->columns; column++)
         output[column] = number_load(dtype, panel, column * PANEL_WIDTH + token % PANEL_WIDTH);
 }

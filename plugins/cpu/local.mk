@@ -4,6 +4,7 @@ cpu_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 cpu_la_LIBADD = -lm
 cpu_la_SOURCES = \
 	plugins/cpu/activation.c plugins/cpu/activation.h \
+	plugins/cpu/arena.c plugins/cpu/arena.h \
 	plugins/cpu/attention.c plugins/cpu/attention.h \
 	plugins/cpu/avx2.h \
 	plugins/cpu/avx2_multiply.c \
@@ -13,6 +14,7 @@ cpu_la_SOURCES = \
 	plugins/cpu/device.c plugins/cpu/device.h \
 	plugins/cpu/embed.c plugins/cpu/embed.h \
 	plugins/cpu/gemm.c plugins/cpu/gemm.h \
+	plugins/cpu/graph.c plugins/cpu/graph.h \
 	plugins/cpu/kernels.h \
 	plugins/cpu/kernels_avx2.c \
 	plugins/cpu/kernels_portable.c \

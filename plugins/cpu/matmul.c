@@ -68,7 +68,7 @@ static void fill_tile(const matmul_job *job, const matrix *part, tile_bounds bou
             (size_t)(k / part->group_columns) * part->panel_count * PANEL_WIDTH + first_lane;
         product.depth = divide_up(left, divide_up(left, MAX_DEPTH));
         product.panels =
-            part->panels + bounds.first_panel * part->panel_bytes + k * part->step_bytes;
+            part->panels.bytes + bounds.first_panel * part->panel_bytes + k * part->step_bytes;
         product.scales = part->scales ? part->scales + scale : NULL;
         product.zeros = part->zeros ? part->zeros + scale : NULL;
         product.input = input + k;

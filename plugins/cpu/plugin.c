@@ -1,9 +1,7 @@
 /* The cpu plugin's tables, and what it can say before a device is open. */
 #include "activation.h"
-#include "attention.h"
 #include "cache.h"
-#include "embed.h"
-#include "gemm.h"
+#include "graph.h"
 #include "machine.h"
 #include "number.h"
 #include "sampler.h"
@@ -35,6 +33,14 @@ static const tenon_option kernels_option = {
     .default_value = "auto",
     .help = "The vector code to run; auto takes the fastest that the processor has",
     .choices = (const char *const[]){"auto", "avx2", "portable", NULL},
+};
+
+static const tenon_option graphs_option = {
+    .size = sizeof(tenon_option),
+    .type = TENON_OPTION_BOOLEAN,
+    .name = "graphs",
+    .default_value = "false",
+    .help = "Capture and replay steps, as a GPU would; for tests, since it gains no time",
 };
 
 static tenon_status probe(const tenon_host *host, tenon_device_found *found, void *context,
@@ -168,7 +174,7 @@ static const tenon_cache_ops cache_ops = {
     .block_bytes = cache_block_bytes,
     .create = cache_create,
     .destroy = cache_destroy,
-    .write = cache_write,
+    .write = graph_write,
     .copy_blocks = cache_copy_blocks,
     .export_blocks = cache_export_blocks,
     .import_blocks = cache_import_blocks,
@@ -177,27 +183,28 @@ static const tenon_cache_ops cache_ops = {
 
 static const tenon_attention_ops attention_ops = {
     .size = sizeof attention_ops,
-    .run = attention_run,
+    .run = graph_attend,
 };
 
 static const tenon_gemm_ops gemm_ops = {
     .size = sizeof gemm_ops,
     .prepare = weight_prepare,
     .release = weight_release,
-    .linear = gemm_linear,
-    .ffn = gemm_ffn,
+    .linear = graph_linear,
+    .ffn = graph_ffn,
 };
 
 static const tenon_token_ops token_ops = {
     .size = sizeof token_ops,
-    .embed = embed_tokens,
+    .embed = graph_embed,
     .set_history = sampler_set_history,
     .sample = sampler_sample,
 };
 
 const tenon_backend *tenon_backend_v1(void)
 {
-    static const tenon_option *const options[] = {&threads_option, &kernels_option, NULL};
+    static const tenon_option *const options[] = {&threads_option, &kernels_option, &graphs_option,
+                                                  NULL};
     static const tenon_backend backend = {
         .size = sizeof backend,
         .minor_version = TENON_BACKEND_MINOR,
@@ -211,6 +218,7 @@ const tenon_backend *tenon_backend_v1(void)
         .attention = &attention_ops,
         .gemm = &gemm_ops,
         .token = &token_ops,
+        .graph = &graph_ops,
     };
     return &backend;
 }

@@ -13,6 +13,11 @@ bool region_map(region *mapped, size_t bytes)
     return true;
 }
 
+void region_prefer_huge_pages(const region *mapped)
+{
+    (void)madvise(mapped->base, mapped->bytes, MADV_HUGEPAGE);
+}
+
 void region_unmap(region *mapped)
 {
     if (mapped->base)

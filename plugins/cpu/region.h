@@ -10,6 +10,8 @@ typedef struct region {
 } region;
 
 bool region_map(region *mapped, size_t bytes);
+/* Pages are then committed 2 MiB or so at a time, where the system allows it. */
+void region_prefer_huge_pages(const region *mapped);
 /* Accepts a zeroed region, and leaves one. */
 void region_unmap(region *mapped);
 

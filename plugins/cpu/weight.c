@@ -91,8 +91,7 @@ SPECIALIZED void pack_panel(tenon_dtype dtype, const pack_job *job, size_t index
     const tenon_weight_part *part = job->part;
     const size_t columns = job->packed->columns, first_row = index * PANEL_WIDTH;
     const size_t lanes = MIN(part->rows - first_row, PANEL_WIDTH);
-    uint8_t *panel = job->packed->panels + index * job->packed->panel_bytes;
-    memset(panel, 0, job->packed->panel_bytes);
+    uint8_t *panel = job->packed->panels.bytes + index * job->packed->panel_bytes;
     for (size_t begin = 0; begin < columns; begin += PACK_COLUMNS) {
         const size_t end = MIN(begin + PACK_COLUMNS, columns);
         for (size_t lane = 0; lane < lanes; lane++) {
@@ -149,7 +148,7 @@ static bool copy_quantization(const tenon_weight_part *part, matrix *packed)
     return true;
 }
 
-static bool pack_part(const tenon_device *device, const tenon_weight_part *part, uint32_t columns,
+static bool pack_part(tenon_device *device, const tenon_weight_part *part, uint32_t columns,
                       matrix *packed)
 {
     const tenon_dtype model_dtype = device->requirements.model_dtype;
@@ -163,8 +162,8 @@ static bool pack_part(const tenon_device *device, const tenon_weight_part *part,
         .step_bytes = number_bytes(dtype, PANEL_WIDTH),
         .panel_bytes = number_bytes(dtype, PANEL_WIDTH) * columns,
     };
-    packed->panels = allocate_array(packed->panel_count, packed->panel_bytes);
-    if (!packed->panels)
+    if (!arena_allocate(&device->weights, size_product(packed->panel_count, packed->panel_bytes),
+                        &packed->panels))
         return false;
     pool_run(device->pool, pack_task, &(pack_job){part, packed}, packed->panel_count);
 
@@ -178,8 +177,7 @@ static bool pack_part(const tenon_device *device, const tenon_weight_part *part,
     return number_is_wide(dtype) || copy_quantization(part, packed);
 }
 
-static bool fill_weight(const tenon_device *device, const tenon_weight_args *args,
-                        tenon_weight *weight)
+static bool fill_weight(tenon_device *device, const tenon_weight_args *args, tenon_weight *weight)
 {
     if (args->role == TENON_ROLE_NORM) {
         const tenon_weight_part *part = args->parts[0];
@@ -221,12 +219,11 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
 
 void weight_release(tenon_device *device, tenon_weight *weight)
 {
-    (void)device;
     if (!weight)
         return;
     for (size_t i = 0; i < count_parts(weight->part_count, weight->expert_count); i++) {
         const matrix *part = &weight->parts[i];
-        free(part->panels);
+        arena_free(&device->weights, part->panels);
         free(part->scales);
         free(part->zeros);
         free(part->column_order);

@@ -10,7 +10,7 @@ typedef struct matrix {
     uint32_t rows, columns, panel_count;
     uint32_t group_columns; /* columns that share a scale; all of them if not quantized */
     size_t step_bytes, panel_bytes;
-    uint8_t *panels;        /* [panel_count][columns][PANEL_WIDTH] */
+    arena_piece panels;     /* [panel_count][columns][PANEL_WIDTH] */
     float *scales;          /* [groups][panel_count * PANEL_WIDTH]; or NULL */
     uint8_t *zeros;         /* as scales; integer types only */
     uint32_t *column_order; /* or NULL */
