@@ -1,3 +1,7 @@
 check_PROGRAMS += tests/model/test_forward
-TESTS += tests/model/test_forward
-EXTRA_DIST += tests/bench
+model_scripts = tests/model/test_model_folders.py tests/model/test_seeded_models.py
+TESTS += tests/model/test_forward $(model_scripts)
+EXTRA_DIST += $(model_scripts) tests/bench \
+	tests/model/cases.py tests/model/program.py tests/model/seeded_model.py \
+	tests/model/record.py tests/model/recorded.json tests/model/reference.py \
+	tests/model/cut_model.py tests/model/oracle_backends.py tests/model/oracle_real_model.py
