@@ -1,0 +1,39 @@
+/* Ampere and Ada in machine code, and every later GPU from PTX. */
+#include "library.h"
+#include "variant.h"
+
+KERNEL_MODULES(EMBED_IMAGE, 89)
+KERNEL_MODULES(EMBED_IMAGE, 80)
+
+static const kernel_image images[] = {KERNEL_MODULES(LIST_IMAGE, 89)
+                                          KERNEL_MODULES(LIST_IMAGE, 80)};
+
+const cuda_variant variant = {
+    .name = "cuda-sm80",
+    .lowest_capability = CAPABILITY_AMPERE,
+    .highest_capability = UINT32_MAX,
+    .rank = 80,
+    .images = images,
+    .image_count = ARRAY_LENGTH(images),
+};
+
+static const tenon_option max_capability = {
+    .size = sizeof max_capability,
+    .type = TENON_OPTION_CHOICE,
+    .name = "max_capability",
+    .default_value = "auto",
+    .help = "Use no more of a newer GPU than one of this compute capability has.",
+    .choices = (const char *const[]){"auto", "8.0", "8.6", "8.9", NULL},
+};
+
+const tenon_backend *tenon_backend_v1(void)
+{
+    static const tenon_option *const options[] = {&max_capability, NULL};
+    static const tenon_backend backend = {
+        CUDA_BACKEND_MEMBERS,
+        .name = "cuda-sm80",
+        .description = "NVIDIA GPUs of compute capability 8.0 and later",
+        .options = options,
+    };
+    return &backend;
+}

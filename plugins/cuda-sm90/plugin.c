@@ -1,0 +1,26 @@
+/* Hopper alone: sm_90a machine code runs on no other GPU. */
+#include "library.h"
+#include "variant.h"
+
+KERNEL_MODULES(EMBED_IMAGE, 90)
+
+static const kernel_image images[] = {KERNEL_MODULES(LIST_IMAGE, 90)};
+
+const cuda_variant variant = {
+    .name = "cuda-sm90",
+    .lowest_capability = CAPABILITY_HOPPER,
+    .highest_capability = CAPABILITY_HOPPER,
+    .rank = 90,
+    .images = images,
+    .image_count = ARRAY_LENGTH(images),
+};
+
+const tenon_backend *tenon_backend_v1(void)
+{
+    static const tenon_backend backend = {
+        CUDA_BACKEND_MEMBERS,
+        .name = "cuda-sm90",
+        .description = "NVIDIA Hopper GPUs (compute capability 9.0)",
+    };
+    return &backend;
+}

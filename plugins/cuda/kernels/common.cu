@@ -1,0 +1,4 @@
+/* The module that every model uses. */
+#include "blocks.cuh"
+#include "rows.cuh"
+#include "sample.cuh"

@@ -1,0 +1,172 @@
+/* Conversions between float and the 16- and 8-bit formats. A "pair" is two halves in one word. */
+#pragma once
+
+#include "ptx.cuh"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+constexpr float LOG2_E = 1.44269504088896341f;
+
+__host__ __device__ constexpr bool is_fp8(tenon_dtype type)
+{
+    return type == TENON_DTYPE_FP8_E4M3FN || type == TENON_DTYPE_FP8_E5M2;
+}
+
+__host__ __device__ constexpr float largest_finite(tenon_dtype type)
+{
+    return type == TENON_DTYPE_FP8_E4M3FN ? 448.0f
+           : type == TENON_DTYPE_FP8_E5M2 ? 57344.0f
+           : type == TENON_DTYPE_FLOAT16  ? 65504.0f
+                                          : 0x1.FEp127f;
+}
+
+/* Leaves NaN alone, which fminf would not. */
+DEVICE float saturate(float x, float limit)
+{
+    return fabsf(x) > limit ? copysignf(limit, x) : x;
+}
+
+DEVICE uint32_t pack_pair(tenon_dtype type, float low, float high)
+{
+    uint32_t pair;
+    if (type == TENON_DTYPE_BFLOAT16)
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}
+
+DEVICE float2 unpack_pair(tenon_dtype type, uint32_t pair)
+{
+    if (type == TENON_DTYPE_BFLOAT16)
+        return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000)};
+    return {__half2float(__ushort_as_half(pair)), __half2float(__ushort_as_half(pair >> 16))};
+}
+
+DEVICE float unpack_half(tenon_dtype type, uint16_t half)
+{
+    return unpack_pair(type, half).x;
+}
+
+DEVICE uint16_t pack_half(tenon_dtype type, float value)
+{
+    return pack_pair(type, value, 0);
+}
+
+/* Sixteen bytes of halves, as floats. */
+struct vector {
+    float at[VECTOR_HALVES];
+
+    DEVICE static vector unpack(tenon_dtype type, uint4 bits)
+    {
+        const float2 a = unpack_pair(type, bits.x), b = unpack_pair(type, bits.y);
+        const float2 c = unpack_pair(type, bits.z), d = unpack_pair(type, bits.w);
+        return {{a.x, a.y, b.x, b.y, c.x, c.y, d.x, d.y}};
+    }
+
+    DEVICE static vector load(tenon_dtype type, const uint16_t *halves)
+    {
+        return unpack(type, *reinterpret_cast<const uint4 *>(halves));
+    }
+
+    DEVICE uint4 pack(tenon_dtype type) const
+    {
+        return {pack_pair(type, at[0], at[1]), pack_pair(type, at[2], at[3]),
+                pack_pair(type, at[4], at[5]), pack_pair(type, at[6], at[7])};
+    }
+
+    DEVICE void store(tenon_dtype type, uint16_t *halves) const
+    {
+        *reinterpret_cast<uint4 *>(halves) = pack(type);
+    }
+
+    DEVICE float sum_of_squares() const
+    {
+        float sum = 0;
+        for (float x : at)
+            sum += x * x;
+        return sum;
+    }
+
+    DEVICE float largest_magnitude() const
+    {
+        float largest = 0;
+        for (float x : at)
+            largest = fmaxf(largest, fabsf(x));
+        return largest;
+    }
+};
+
+/* ---- FP8 ---- */
+
+#define HAS_FP8_INSTRUCTIONS (__CUDA_ARCH__ >= 890)
+
+/* Rounds to nearest even and saturates, as the instruction does. */
+template <tenon_dtype TYPE>
+DEVICE uint32_t narrow_in_software(float x)
+{
+    constexpr int MANTISSA = TYPE == TENON_DTYPE_FP8_E4M3FN ? 3 : 2;
+    constexpr int BIAS = TYPE == TENON_DTYPE_FP8_E4M3FN ? 7 : 15;
+    constexpr int DROPPED = 23 - MANTISSA;
+    constexpr uint32_t SMALLEST_NORMAL = (128 - BIAS) << 23;
+    /* A float whose last bit weighs one subnormal step, so that adding to it rounds. */
+    constexpr uint32_t ROUNDER = SMALLEST_NORMAL + (DROPPED << 23);
+
+    const float magnitude = fminf(fabsf(x), largest_finite(TYPE));
+    const uint32_t bits = __float_as_uint(magnitude);
+    const uint32_t rounded = bits + (1 << (DROPPED - 1)) - 1 + (bits >> DROPPED & 1);
+    const uint32_t code = bits < SMALLEST_NORMAL
+                              ? __float_as_uint(magnitude + __uint_as_float(ROUNDER)) - ROUNDER
+                              : (rounded >> DROPPED) - ((127 - BIAS) << MANTISSA);
+    return isnan(x) ? 0x7F : code | (__float_as_uint(x) >> 24 & 0x80);
+}
+
+/* Two codes, in the low 16 bits. */
+template <tenon_dtype TYPE>
+DEVICE uint32_t narrow_pair(float low, float high)
+{
+#if HAS_FP8_INSTRUCTIONS
+    uint16_t codes;
+    if constexpr (TYPE == TENON_DTYPE_FP8_E4M3FN)
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(high), "f"(low));
+    return codes;
+#else
+    return narrow_in_software<TYPE>(low) | narrow_in_software<TYPE>(high) << 8;
+#endif
+}
+
+template <tenon_dtype TYPE>
+DEVICE uint2 narrow(const vector &v)
+{
+    return {narrow_pair<TYPE>(v.at[0], v.at[1]) | narrow_pair<TYPE>(v.at[2], v.at[3]) << 16,
+            narrow_pair<TYPE>(v.at[4], v.at[5]) | narrow_pair<TYPE>(v.at[6], v.at[7]) << 16};
+}
+
+/* What `widen` leaves for the caller to fold into a scale. */
+template <tenon_dtype TYPE>
+constexpr float WIDEN_FACTOR = TYPE == TENON_DTYPE_FP8_E4M3FN && !HAS_FP8_INSTRUCTIONS ? 256 : 1;
+
+/* Four codes become two float16 pairs: codes 0 and 2, and codes 1 and 3. It is exact. */
+template <tenon_dtype TYPE>
+DEVICE void widen(uint32_t codes, uint32_t &even, uint32_t &odd)
+{
+    if constexpr (TYPE == TENON_DTYPE_FP8_E5M2) {
+        even = __byte_perm(codes, 0, 0x2404);
+        odd = codes & 0xFF00FF00;
+    } else {
+#if HAS_FP8_INSTRUCTIONS
+        const uint32_t sorted = __byte_perm(codes, 0, 0x3120);
+        asm("{.reg .b16 low, high; mov.b32 {low, high}, %2;"
+            "cvt.rn.f16x2.e4m3x2 %0, low; cvt.rn.f16x2.e4m3x2 %1, high;}"
+            : "=r"(even), "=r"(odd)
+            : "r"(sorted));
+#else
+        /* The seven bits sit one place lower than E5M2's, under float16's larger bias. */
+        even = (codes << 8 & 0x80008000) | (codes << 7 & 0x3F803F80);
+        odd = (codes & 0x80008000) | (codes >> 1 & 0x3F803F80);
+#endif
+    }
+}

@@ -1,0 +1,78 @@
+/* Online softmax over tensor-core fragments: lane 4g + t tracks query rows g and g + 8. */
+#pragma once
+
+#include "numbers.cuh"
+#include "reduce.cuh"
+
+struct running_softmax {
+    /* Finite, so that a row which has seen nothing yet subtracts no infinity from another. */
+    float peak[2] = {-1e30f, -1e30f};
+    float total[2] = {0, 0}; /* this lane's share */
+
+    /* Turns scores[tile of 8 tokens][4], times a positive scale, into unnormalised probabilities.
+     * `shrink` is what each row's earlier results must be multiplied by. */
+    template <int TILES>
+    DEVICE void absorb(float (&scores)[TILES][4], float scale, float (&shrink)[2])
+    {
+#pragma unroll
+        for (int row = 0; row < 2; row++) {
+            float best = -INFINITY;
+#pragma unroll
+            for (int i = 0; i < TILES; i++)
+                best = fmaxf(best, fmaxf(scores[i][2 * row], scores[i][2 * row + 1]));
+            best = fmaxf(peak[row], reduce_lanes<4>(best, larger{}) * scale);
+            shrink[row] = fast_exp2(peak[row] - best);
+            peak[row] = best;
+
+            float sum = 0;
+#pragma unroll
+            for (int i = 0; i < TILES; i++)
+#pragma unroll
+                for (int j = 2 * row; j < 2 * row + 2; j++) {
+                    scores[i][j] = fast_exp2(fmaf(scores[i][j], scale, -best));
+                    sum += scores[i][j];
+                }
+            total[row] = total[row] * shrink[row] + sum;
+        }
+    }
+
+    DEVICE float denominator(int row) const
+    {
+        return reduce_lanes<4>(total[row], add{});
+    }
+};
+
+/* Peaks soon stop rising, and then this costs one vote. */
+template <int TILES>
+DEVICE void shrink_rows(float (&sums)[TILES][4], const float (&shrink)[2])
+{
+    if (!__any_sync(ALL_LANES, shrink[0] != 1 || shrink[1] != 1))
+        return;
+#pragma unroll
+    for (int i = 0; i < TILES; i++)
+#pragma unroll
+        for (int j = 0; j < 4; j++)
+            sums[i][j] *= shrink[j / 2];
+}
+
+/* Hides every token for which visible(row, token) is false. */
+template <int TILES, class Visible>
+DEVICE void mask_scores(float (&scores)[TILES][4], Visible visible)
+{
+#pragma unroll
+    for (int i = 0; i < TILES; i++)
+#pragma unroll
+        for (int j = 0; j < 4; j++)
+            if (!visible(j / 2, i * 8 + lane_index() % 4 * 2 + j % 2))
+                scores[i][j] = -INFINITY;
+}
+
+/* Sixteen tokens' probabilities, as the left operand of the product with their values. */
+template <tenon_dtype TYPE>
+DEVICE void pack_probabilities(uint32_t (&a)[4], const float (&low)[4], const float (&high)[4])
+{
+    a[0] = pack_pair(TYPE, low[0], low[1]);
+    a[1] = pack_pair(TYPE, low[2], low[3]);
+    a[2] = pack_pair(TYPE, high[0], high[1]);
+    a[3] = pack_pair(TYPE, high[2], high[3]);
+}

@@ -1,0 +1,77 @@
+/* Planning a step, and capturing one as a graph. */
+#include "device.h"
+#include "variant.h"
+
+static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_plan *plan,
+                         tenon_error *error)
+{
+    workspace *work = &device->work;
+    plan_summary summary;
+    uint8_t *message = NULL;
+    TENON_TRY(device_require_shape(device, error));
+    TENON_TRY(plan_measure(&work->limits, batch, &summary, error));
+    TENON_TRY(staging_begin(&work->staging, &device->gpu, summary.bytes, &message, error));
+    plan_write(&work->limits, batch, &summary, message);
+    TENON_TRY(staging_send(&work->staging, &device->gpu, work->plan, summary.bytes, error));
+
+    device->step = summary;
+    device->lists = plan_locate(&work->limits, summary.size.rows, work->plan);
+    plan->graph_key = plan_key(&summary.size);
+    plan->padded_rows = summary.size.rows;
+    plan->padded_outputs = summary.size.outputs;
+    return TENON_OK;
+}
+
+/* Nothing is deferred. */
+static tenon_status end(tenon_device *device, tenon_error *error)
+{
+    return device_require_step(device, error);
+}
+
+const tenon_step_ops cuda_step_ops = {
+    .size = sizeof cuda_step_ops,
+    .plan = plan,
+    .end = end,
+};
+
+static tenon_status capture_begin(tenon_device *device, tenon_error *error)
+{
+    TENON_TRY(device_require_step(device, error));
+    DRIVER_TRY(cuStreamBeginCapture(device->gpu.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
+               "begin a graph");
+    return TENON_OK;
+}
+
+/* A tenon_graph is the driver's executable graph under another name. */
+static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon_error *error)
+{
+    CUgraph recorded = NULL;
+    CUgraphExec executable = NULL;
+    DRIVER_TRY(cuStreamEndCapture(device->gpu.stream, &recorded), "end a graph");
+    const CUresult result = driver.cuGraphInstantiateWithFlags(&executable, recorded, 0);
+    driver.cuGraphDestroy(recorded);
+    *graph = (tenon_graph *)executable;
+    return driver_check(result, "build a graph", error);
+}
+
+static tenon_status replay(tenon_device *device, tenon_graph *graph, tenon_error *error)
+{
+    TENON_TRY(device_require_step(device, error));
+    DRIVER_TRY(cuGraphLaunch((CUgraphExec)graph, device->gpu.stream), "replay a graph");
+    return TENON_OK;
+}
+
+static void destroy_graph(tenon_device *device, tenon_graph *graph)
+{
+    tenon_error ignored;
+    if (graph && gpu_enter(&device->gpu, &ignored) == TENON_OK)
+        driver.cuGraphExecDestroy((CUgraphExec)graph);
+}
+
+const tenon_graph_ops cuda_graph_ops = {
+    .size = sizeof cuda_graph_ops,
+    .capture_begin = capture_begin,
+    .capture_end = capture_end,
+    .replay = replay,
+    .destroy = destroy_graph,
+};

@@ -1,0 +1,62 @@
+/* What tells the CUDA plugins apart: the kernels that each carries, and the GPUs that they fit. */
+#ifndef TENON_CUDA_VARIANT_H
+#define TENON_CUDA_VARIANT_H
+
+#include <tenon/backend.h>
+
+/* Capabilities are written as major * 10 + minor. */
+enum {
+    CAPABILITY_AMPERE = 80,
+    CAPABILITY_ADA = 89,
+    CAPABILITY_HOPPER = 90,
+};
+
+typedef struct kernel_image {
+    uint32_t capability; /* the least that runs it */
+    const char *module;
+    const uint8_t *fatbin;
+} kernel_image;
+
+typedef struct cuda_variant {
+    const char *name;
+    uint32_t lowest_capability, highest_capability;
+    int32_t rank;
+    const kernel_image *images; /* the highest capability first */
+    size_t image_count;
+} cuda_variant;
+
+/* Defined by each plugin. */
+extern const cuda_variant variant;
+
+/* The modules, as built by local.mk. */
+#define KERNEL_MODULES(X, capability)                                                              \
+    X(capability, common)                                                                          \
+    X(capability, attention64)                                                                     \
+    X(capability, attention80)                                                                     \
+    X(capability, attention96)                                                                     \
+    X(capability, attention128)                                                                    \
+    X(capability, attention256)
+
+#define EMBED_IMAGE(capability, module)                                                            \
+    __asm__(".pushsection .rodata\n.balign 16\nimage_" #capability "_" #module ":\n"               \
+            ".incbin \"fatbins/" #capability "/" #module ".fatbin\"\n.popsection");                \
+    extern const uint8_t image_##capability##_##module[] __attribute__((visibility("hidden")));
+
+#define LIST_IMAGE(capability, module) {capability, #module, image_##capability##_##module},
+
+extern const tenon_device_ops cuda_device_ops;
+extern const tenon_step_ops cuda_step_ops;
+extern const tenon_cache_ops cuda_cache_ops;
+extern const tenon_attention_ops cuda_attention_ops;
+extern const tenon_gemm_ops cuda_gemm_ops;
+extern const tenon_token_ops cuda_token_ops;
+extern const tenon_graph_ops cuda_graph_ops;
+
+/* The members of tenon_backend that the plugins have in common. */
+#define CUDA_BACKEND_MEMBERS                                                                       \
+    .size = sizeof(tenon_backend), .minor_version = TENON_BACKEND_MINOR,                           \
+    .version = PLUGIN_VERSION, .device = &cuda_device_ops, .step = &cuda_step_ops,                 \
+    .cache = &cuda_cache_ops, .attention = &cuda_attention_ops, .gemm = &cuda_gemm_ops,            \
+    .token = &cuda_token_ops, .graph = &cuda_graph_ops
+
+#endif

@@ -1,0 +1,25 @@
+#ifndef TENON_CUDA_WEIGHT_H
+#define TENON_CUDA_WEIGHT_H
+
+#include "device.h"
+
+/* Padded with zeros on both sides. The gate and up alternate every VECTOR_HALVES rows, so that
+ * whoever holds a result of one also holds the other's. */
+struct tenon_weight {
+    tenon_weight_role role;
+    uint32_t rows, columns; /* as given; of the gate alone for TENON_ROLE_GATE_UP */
+    uint32_t width, depth;  /* as stored */
+    uint16_t *halves;       /* [width][depth] */
+    uint16_t *bias;         /* [width], or NULL */
+    float *wide_bias;       /* the same, for products that yield float32 */
+};
+
+tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
+                            tenon_weight **weight, tenon_error *error);
+void weight_release(tenon_device *device, tenon_weight *weight);
+
+/* The values of a norm of this width, or NULL for no weight. */
+tenon_status weight_as_gains(const tenon_weight *weight, uint32_t width, const uint16_t **gains,
+                             tenon_error *error);
+
+#endif
