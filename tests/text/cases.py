@@ -86,5 +86,7 @@ def library_cases(tokenizer: Tokenizer, random_count: int) -> list[dict]:
 
 
 def write_cases(folder: Path, cases: list[dict]) -> None:
-    lines = ",\n".join(json.dumps(case, separators=(",", ":")) for case in cases)
+    lines = ",\n".join(
+        json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in cases
+    )
     (folder / "cases.json").write_text(f'{{"cases":[\n{lines}\n]}}\n')
