@@ -5,6 +5,8 @@ set -uo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 passed=0 failed=0 skipped=0
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
 
 project_files() {
     if git rev-parse --is-inside-work-tree >/dev/null 2>&1; then
@@ -70,8 +72,10 @@ cuda_include_folder() {
 tidy() {
     local flags libraries cuda file sources=()
     read -ra libraries < <(pkg-config --cflags inih json-c libpcre2-8 libutf8proc libcurl cmocka)
-    flags=(-std=c17 -D_GNU_SOURCE -DHAVE_CURL=1 '-DPACKAGE_VERSION="0"' '-DTENON_PLUGIN_DIR=""'
-        '-DTENON_SYSCONF_DIR=""' -Iinclude -Icore -Iplugins -Itests "${libraries[@]/#-I/-isystem}")
+    # Stands in for configure's header, so that linting needs no build.
+    echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
+    flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
+        -I"$scratch" -Iinclude -Icore -Iplugins -Itests "${libraries[@]/#-I/-isystem}")
     cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
     for file; do
         if [[ -z $cuda && $file == *plugins/cuda* ]]; then
