@@ -6,7 +6,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/core \
 	-DTENON_PLUGIN_DIR='"$(plugindir)"' -DTENON_SYSCONF_DIR='"$(sysconfdir)"' \
-	$(INIH_CFLAGS) $(JSONC_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS) $(CURL_CFLAGS)
+	$(INIH_CFLAGS) $(JSONC_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS) $(PULL_CFLAGS)
 AM_CFLAGS = $(TENON_CFLAGS)
 
 # Plugins see the public headers only. libltdl binds lazily, so -z now moves a missing symbol
@@ -45,6 +45,7 @@ include core/text/local.mk
 include core/model/local.mk
 include core/engine/local.mk
 include core/cli/local.mk
+include core/cli/pull.mk
 include plugins/cpu/local.mk
 include plugins/cuda/local.mk
 include tests/local.mk

@@ -22,7 +22,7 @@ TENON_REQUIRE([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [AC_SUBST([LTDL_LIBS], [-lltdl])],
     [AC_MSG_ERROR([libltdl is missing: install libltdl-dev])])
 
-TENON_OPTIONAL([CURL], [curl], [libcurl], [libcurl4-openssl-dev], [tenon pull])
+TENON_OPTIONAL([PULL], [curl], [libcurl libcrypto], [libcurl4-openssl-dev libssl-dev], [tenon pull])
 TENON_OPTIONAL([CMOCKA], [cmocka], [cmocka], [libcmocka-dev], [make check])
 TENON_CUDA
 

@@ -20,6 +20,7 @@ include tests/text/local.mk
 include tests/model/local.mk
 include tests/engine/local.mk
 include tests/cli/local.mk
+include tests/pull/local.mk
 include tests/plugins/local.mk
 else
 check-local:

@@ -5,8 +5,7 @@
 #include <string.h>
 
 enum {
-    COMMIT_DIGITS = 40,
-    NAME_PART_MAX = 96
+    NAME_PART_MAX = 96,
 };
 
 bool hub_is_hash(const char *text, size_t digits)
@@ -43,7 +42,18 @@ static bool is_hub_name(const char *name)
            is_name_part(last, strlen(last)) && !strstr(name, "--") && !strstr(name, "..");
 }
 
-static const char *variable(const char *name)
+tenon_status hub_check_name(const char *name, const char *revision, tenon_error *error)
+{
+    if (!is_hub_name(name))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "'%s' is not a hub name: write it as ORG/NAME", name);
+    if (!hub_is_relative_path(revision))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "'%s' is not a revision: name a branch, a tag or a commit", revision);
+    return TENON_OK;
+}
+
+const char *hub_variable(const char *name)
 {
     const char *value = getenv(name);
     return value && value[0] ? value : NULL;
@@ -53,7 +63,7 @@ static const char *variable(const char *name)
 static tenon_status expand_folder(const char *value, char folder[PATH_MAX], tenon_error *error)
 {
     const bool under_home = value[0] == '~' && (value[1] == '/' || value[1] == '\0');
-    const char *home = under_home ? variable("HOME") : "";
+    const char *home = under_home ? hub_variable("HOME") : "";
     if (!home)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "the Hugging Face cache cannot be found without HOME: set HF_HOME");
@@ -65,10 +75,10 @@ static tenon_status expand_folder(const char *value, char folder[PATH_MAX], teno
 
 tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 {
-    const char *home = variable("HF_HOME");
+    const char *home = hub_variable("HF_HOME");
     if (home)
         return expand_folder(home, folder, error);
-    const char *user_cache = variable("XDG_CACHE_HOME");
+    const char *user_cache = hub_variable("XDG_CACHE_HOME");
     char parent[PATH_MAX];
     TENON_TRY(expand_folder(user_cache ? user_cache : "~/.cache", parent, error));
     return path_join(folder, parent, "huggingface", error);
@@ -76,8 +86,8 @@ tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 
 static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
 {
-    const char *cache = variable("HF_HUB_CACHE");
-    cache = cache ? cache : variable("HUGGINGFACE_HUB_CACHE");
+    const char *cache = hub_variable("HF_HUB_CACHE");
+    cache = cache ? cache : hub_variable("HUGGINGFACE_HUB_CACHE");
     if (cache)
         return expand_folder(cache, folder, error);
     char home[PATH_MAX];
@@ -87,9 +97,6 @@ static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
 
 tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], tenon_error *error)
 {
-    if (!is_hub_name(name))
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "'%s' is not a hub name: write it as ORG/NAME", name);
     const int first_length = (int)strcspn(name, "/");
     const bool has_second = name[first_length] == '/';
     char entry[NAME_MAX + 1];
@@ -102,10 +109,10 @@ tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], teno
 
 /* Leaves `commit` alone if the cache does not know the revision. */
 static tenon_status find_commit(const char *repository, const char *revision,
-                                char commit[COMMIT_DIGITS + 1], tenon_error *error)
+                                char commit[HUB_COMMIT_DIGITS + 1], tenon_error *error)
 {
-    if (hub_is_hash(revision, COMMIT_DIGITS)) {
-        memcpy(commit, revision, COMMIT_DIGITS + 1);
+    if (hub_is_hash(revision, HUB_COMMIT_DIGITS)) {
+        memcpy(commit, revision, HUB_COMMIT_DIGITS + 1);
         return TENON_OK;
     }
     char refs[PATH_MAX];
@@ -116,25 +123,23 @@ static tenon_status find_commit(const char *repository, const char *revision,
         return TENON_OK;
     mapped_file ref;
     TENON_TRY(file_map(path, &ref, error));
-    if (ref.size >= COMMIT_DIGITS) {
-        memcpy(commit, ref.bytes, COMMIT_DIGITS);
-        commit[COMMIT_DIGITS] = '\0';
+    if (ref.size >= HUB_COMMIT_DIGITS) {
+        memcpy(commit, ref.bytes, HUB_COMMIT_DIGITS);
+        commit[HUB_COMMIT_DIGITS] = '\0';
     }
     file_unmap(&ref);
     return TENON_OK;
 }
 
-static tenon_status resolve_name(const char *name, const char *revision, char folder[PATH_MAX],
-                                 tenon_error *error)
+tenon_status hub_resolve_name(const char *name, const char *revision, char folder[PATH_MAX],
+                              tenon_error *error)
 {
-    if (!hub_is_relative_path(revision))
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "'%s' is not a revision: name a branch, a tag or a commit", revision);
+    TENON_TRY(hub_check_name(name, revision, error));
     char repository[PATH_MAX];
-    char commit[COMMIT_DIGITS + 1] = "";
+    char commit[HUB_COMMIT_DIGITS + 1] = "";
     TENON_TRY(hub_repository_folder(name, repository, error));
     TENON_TRY(find_commit(repository, revision, commit, error));
-    if (hub_is_hash(commit, COMMIT_DIGITS)) {
+    if (hub_is_hash(commit, HUB_COMMIT_DIGITS)) {
         char snapshots[PATH_MAX];
         TENON_TRY(path_join(snapshots, repository, "snapshots", error));
         TENON_TRY(path_join(folder, snapshots, commit, error));
@@ -169,5 +174,5 @@ tenon_status hub_resolve(const char *model, const char *revision, char folder[PA
         return TENON_FAIL(error, TENON_ERROR_IO,
                           "there is no folder '%s': give a model's folder, or a hub name ORG/NAME",
                           model);
-    return resolve_name(model, has_revision ? revision : HUB_DEFAULT_REVISION, folder, error);
+    return hub_resolve_name(model, has_revision ? revision : HUB_DEFAULT_REVISION, folder, error);
 }

@@ -1,0 +1,198 @@
+"""tenon pull, against a hub on loopback."""
+
+import importlib.util
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from mock_hub import NAME, MockHub, describe
+
+PROGRAM = os.environ["TEST_PROGRAM"]
+WEIGHTS = random.Random(0).randbytes(300_000)
+NEEDED = {
+    "config.json": b"{}",
+    "tokenizer.json": b"[]",
+    "tokenizer_config.json": b"",
+    "model.safetensors": WEIGHTS,
+}
+UNNEEDED = dict.fromkeys(
+    ["README.md", "pytorch_model.bin", "consolidated.safetensors", "vocab.json"], b"x"
+)
+
+
+class PullTest(unittest.TestCase):
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.home = Path(scratch.name)
+        self.cache = self.home / ".cache/huggingface/hub"
+        self.repository = self.cache / "models--org--model"
+        self.hub = MockHub(NEEDED | UNNEEDED)
+        self.addCleanup(self.hub.stop)
+
+    def start(self, *arguments: str, **variables: str) -> subprocess.Popen:
+        environment = {"HOME": str(self.home), "HF_ENDPOINT": self.hub.url()} | variables
+        environment["TENON_CONFIG_DIR"] = str(self.home)
+        command = [PROGRAM, "pull", *(arguments or [NAME])]
+        pipe = subprocess.PIPE
+        return subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
+
+    def finish(self, process: subprocess.Popen, expected: dict[str, bytes] = NEEDED) -> Path:
+        output, log = process.communicate(timeout=60)
+        self.assertEqual(process.returncode, 0, log)
+        folder = Path(output.strip())
+        self.assertEqual({file.name: file.read_bytes() for file in folder.iterdir()}, expected)
+        self.assertEqual(list(self.home.rglob("*.incomplete")), [])
+        return folder
+
+    def assert_fails(self, process: subprocess.Popen, words: str, status: int = 1) -> None:
+        output, log = process.communicate(timeout=60)
+        self.assertEqual((process.returncode, output), (status, ""), log)
+        self.assertIn(words, log)
+
+    def leave_partial(self, content: bytes) -> None:
+        digest = describe("model.safetensors", WEIGHTS)["lfs"]["oid"]
+        (self.repository / "blobs").mkdir(parents=True)
+        (self.repository / f"blobs/{digest}.incomplete").write_bytes(content)
+
+    def weight_offsets(self) -> list[int]:
+        return [start for name, start in self.hub.downloads if name == "model.safetensors"]
+
+    def test_fetches_only_what_is_needed_into_the_standard_layout(self) -> None:
+        folder = self.finish(self.start())
+        self.assertEqual(folder, self.repository / "snapshots" / self.hub.commit)
+        self.assertEqual((self.repository / "refs/main").read_text(), self.hub.commit)
+        blob = "../../blobs/" + describe("config.json", b"{}")["oid"]
+        self.assertEqual(os.readlink(folder / "config.json"), blob)
+        self.assertLessEqual({name for name, _ in self.hub.downloads}, set(NEEDED))
+
+    @unittest.skipUnless(importlib.util.find_spec("huggingface_hub"), "needs huggingface_hub")
+    def test_huggingface_hub_accepts_the_cache(self) -> None:
+        from huggingface_hub import scan_cache_dir, snapshot_download
+
+        folder = self.finish(self.start())
+        found = snapshot_download(NAME, cache_dir=self.cache, local_files_only=True)
+        self.assertEqual(Path(found), folder)
+        report = scan_cache_dir(self.cache)
+        self.assertEqual((report.warnings, len(report.repos)), ([], 1))
+
+    def test_takes_the_shards_that_the_index_names_and_an_older_tokenizer(self) -> None:
+        index = json.dumps({"weight_map": {"a": "part 1.safetensors", "b": "2.safetensors"}})
+        needed = {"config.json": b"{}", "model.safetensors.index.json": index.encode()}
+        needed |= {"part 1.safetensors": b"1", "2.safetensors": b"2", "tokenizer.model": b"3"}
+        self.hub.files = needed | {"consolidated.safetensors": b"12"}
+        self.finish(self.start(), needed)
+
+    def test_a_new_commit_fetches_only_what_changed(self) -> None:
+        first = self.finish(self.start())
+        self.hub.commit, self.hub.downloads = "b" * 40, []
+        self.hub.files["config.json"] = b"{ }"
+        self.finish(self.start(), NEEDED | {"config.json": b"{ }"})
+        self.assertEqual(self.hub.downloads, [("config.json", 0)])
+        self.assertEqual((first / "config.json").read_bytes(), b"{}")
+
+    def test_a_failed_update_keeps_the_old_revision(self) -> None:
+        first = self.finish(self.start())
+        self.hub.commit, self.hub.budget = "b" * 40, 0
+        self.hub.files["model.safetensors"] = b"new"
+        self.assert_fails(self.start(), "410")
+        self.assertEqual((self.repository / "refs/main").read_text(), first.name)
+        self.assertEqual(list(first.parent.iterdir()), [first])
+
+    def test_revisions(self) -> None:
+        self.finish(self.start(NAME, "--revision", self.hub.commit))
+        self.assertFalse((self.repository / "refs").exists())
+        self.finish(self.start(NAME, "--revision", "refs/pr/1"))
+        self.assertEqual((self.repository / "refs/refs/pr/1").read_text(), self.hub.commit)
+        self.assert_fails(
+            self.start(NAME, "--revision", "absent"), "check the name and the revision"
+        )
+
+    def test_reconnects_where_a_transfer_broke(self) -> None:
+        self.hub.cut_after = 120_000
+        self.finish(self.start())
+        self.assertEqual(self.weight_offsets(), [0, 120_000, 240_000])
+
+    def test_resumes_an_interrupted_pull(self) -> None:
+        self.hub.cut_after, self.hub.budget = 120_000, 3
+        self.assert_fails(self.start(), "resume")
+        self.assertFalse((self.repository / "snapshots").exists())
+        self.hub.cut_after, self.hub.budget, self.hub.downloads = None, None, []
+        self.finish(self.start())
+        self.assertEqual(self.hub.downloads, [("model.safetensors", 120_000)])
+
+    def test_resumes_from_a_server_that_ignores_ranges(self) -> None:
+        self.leave_partial(WEIGHTS[:100_001])
+        self.hub.honours_ranges = False
+        self.finish(self.start())
+        self.assertEqual(self.weight_offsets(), [100_001])
+
+    def test_starts_again_if_the_kept_part_was_damaged(self) -> None:
+        self.leave_partial(b"wrong")
+        self.finish(self.start())
+        self.assertEqual(self.weight_offsets(), [5, 0])
+
+    def test_wrong_content_never_enters_the_cache(self) -> None:
+        for name, content, words in [
+            ("config.json", b"[]", "checksum"),
+            ("model.safetensors", WEIGHTS[::-1], "checksum"),
+            ("model.safetensors", WEIGHTS[:-1], "checksum"),
+            ("model.safetensors", WEIGHTS + b"x", "more than"),
+        ]:
+            self.hub.wrong_content = {name: content}
+            self.assert_fails(self.start(), words)
+            self.assertFalse((self.repository / "snapshots").exists())
+        self.hub.wrong_content = {}
+        self.finish(self.start())
+
+    def test_simultaneous_pulls_share_one_download(self) -> None:
+        for process in [self.start() for _ in range(4)]:
+            _, log = process.communicate(timeout=60)
+            self.assertEqual(process.returncode, 0, log)
+        self.finish(self.start())
+        self.assertEqual(self.weight_offsets(), [0])
+
+    def test_the_token_goes_to_the_hub_alone(self) -> None:
+        self.hub.token, self.hub.storage = "secret", MockHub(NEEDED)
+        self.addCleanup(self.hub.storage.stop)
+        self.assert_fails(self.start(), "set HF_TOKEN")
+        self.assert_fails(self.start(HF_TOKEN="stale"), "that the token is valid")
+        self.assert_fails(self.start(HF_TOKEN="secret\r\nX: y"), "white space", status=2)
+        self.finish(self.start(HF_TOKEN="secret"))
+        self.assertEqual(self.hub.storage.authorizations, {None})
+        (self.home / "token").write_text("secret\n")
+        self.assertTrue(
+            self.finish(self.start(HF_HOME=str(self.home))).is_relative_to(self.home / "hub")
+        )
+
+    def test_offline_reads_only_the_cache(self) -> None:
+        self.assert_fails(self.start(HF_HUB_OFFLINE="1"), "HF_HUB_OFFLINE")
+        folder = self.finish(self.start())
+        self.hub.authorizations.clear()
+        self.assertEqual(self.finish(self.start(HF_HUB_OFFLINE="1")), folder)
+        self.assertEqual(self.hub.authorizations, set())
+
+    def test_refusals_come_before_any_download(self) -> None:
+        self.assert_fails(self.start("../model"), "ORG/NAME", status=2)
+        self.assert_fails(self.start(NAME, "--revision", "../x"), "revision", status=2)
+        self.assert_fails(self.start(HF_ENDPOINT="hub"), "HF_ENDPOINT", status=2)
+        self.assert_fails(self.start(HF_HUB_CACHE=f"{PROGRAM}/cache"), "set HF_HUB_CACHE")
+        self.hub.files = {"config.json": b"{}", "pytorch_model.bin": b"x"}
+        self.assert_fails(self.start(), "no safetensors")
+        self.hub.files = {"model.gguf": b"x"}
+        self.assert_fails(self.start(), "no config.json")
+        self.hub.files = {"config.json": b"{}", "../../x.safetensors": b"x"}
+        self.assert_fails(self.start(), "outside the model's folder")
+        self.assertEqual(self.hub.downloads, [])
+
+
+if __name__ == "__main__":
+    if "#define HAVE_PULL" not in Path(os.environ["TEST_BUILD_DIR"], "config.h").read_text():
+        print("skipped: this build has no libcurl")
+        sys.exit(77)
+    unittest.main(verbosity=2)
