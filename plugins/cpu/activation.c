@@ -21,7 +21,7 @@ tenon_status activation_create(tenon_device *device, const tenon_activation_args
     if (!created || !values) {
         free(created);
         free(values);
-        return FAIL_NO_MEMORY(error, "an activation");
+        return FAIL_OUT_OF_MEMORY(error, "an activation");
     }
     *created = (tenon_activation){values, stride, args->rows, args->width};
     device->promised_bytes += bytes_of(created);

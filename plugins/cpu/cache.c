@@ -45,7 +45,7 @@ tenon_status cache_create(tenon_device *device, const tenon_cache_args *args, te
 
     tenon_cache *created = malloc(sizeof *created);
     if (!created)
-        return FAIL_NO_MEMORY(error, "the KV cache");
+        return FAIL_OUT_OF_MEMORY(error, "the KV cache");
     *created = (tenon_cache){
         .dtype = requirements->cache_dtype,
         .layer_count = args->layer_count,
@@ -63,7 +63,7 @@ tenon_status cache_create(tenon_device *device, const tenon_cache_args *args, te
     if (allocated)
         status = set_scales(created, args, error);
     else
-        status = FAIL_NO_MEMORY(error, "the KV cache");
+        status = FAIL_OUT_OF_MEMORY(error, "the KV cache");
     if (status != TENON_OK) {
         cache_destroy(device, created);
         return status;

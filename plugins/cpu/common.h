@@ -42,7 +42,7 @@ static inline void *allocate_array(size_t count, size_t element_bytes)
     return memory;
 }
 
-#define FAIL_NO_MEMORY(error, what)                                                                \
+#define FAIL_OUT_OF_MEMORY(error, what)                                                            \
     TENON_FAIL((error), TENON_ERROR_NO_MEMORY,                                                     \
                "not enough host memory for %s: free some, or choose a smaller model or batch",     \
                (what))

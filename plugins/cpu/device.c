@@ -68,7 +68,7 @@ tenon_status device_open(const tenon_host *host, const tenon_open_args *args, te
 
     tenon_device *opened = malloc(sizeof *opened);
     if (!opened)
-        return FAIL_NO_MEMORY(error, "the device");
+        return FAIL_OUT_OF_MEMORY(error, "the device");
     *opened = (tenon_device){
         .kernels = kernels,
         .thread_count = threads,
@@ -128,7 +128,7 @@ tenon_status device_reserve(tenon_device *device, const tenon_shape *shape, teno
     device->sampler = sampler_reserve(device);
     if (device->workspace_failed) {
         release_workspace(device);
-        return FAIL_NO_MEMORY(error, "a step's workspace");
+        return FAIL_OUT_OF_MEMORY(error, "a step's workspace");
     }
     return TENON_OK;
 }

@@ -53,7 +53,7 @@ tenon_status gemm_reserve_experts(tenon_device *device, uint32_t expert_count, t
     grown.expert_shares = device_take(device, rows, sizeof *grown.expert_shares);
     if (device->workspace_failed) {
         device->workspace_failed = false;
-        return FAIL_NO_MEMORY(error, "routing rows to experts");
+        return FAIL_OUT_OF_MEMORY(error, "routing rows to experts");
     }
     *work = grown;
     return TENON_OK;

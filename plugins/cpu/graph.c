@@ -59,7 +59,7 @@ static tenon_status submit(tenon_device *device, call next, tenon_error *error)
         call *calls = reallocarray(graph->calls, capacity, sizeof *calls);
         if (!calls) {
             graph->is_incomplete = true;
-            return FAIL_NO_MEMORY(error, "a graph");
+            return FAIL_OUT_OF_MEMORY(error, "a graph");
         }
         graph->calls = calls;
         graph->capacity = capacity;
@@ -112,7 +112,7 @@ static tenon_status capture_begin(tenon_device *device, tenon_error *error)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "a capture has begun already");
     device->capture = calloc(1, sizeof *device->capture);
     if (!device->capture)
-        return FAIL_NO_MEMORY(error, "a graph");
+        return FAIL_OUT_OF_MEMORY(error, "a graph");
     device->capture->key = device->step->graph_key;
     return TENON_OK;
 }
@@ -125,7 +125,7 @@ static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon
         return TENON_FAIL(error, TENON_ERROR_INVALID, "no capture has begun");
     if (captured->is_incomplete) {
         destroy(device, captured);
-        return FAIL_NO_MEMORY(error, "a graph");
+        return FAIL_OUT_OF_MEMORY(error, "a graph");
     }
     *graph = captured;
     return TENON_OK;

@@ -110,7 +110,7 @@ static tenon_status transfer_alloc(tenon_device *device, uint64_t bytes, void **
 {
     (void)device;
     *memory = allocate_array(bytes, 1);
-    return *memory ? TENON_OK : FAIL_NO_MEMORY(error, "a transfer buffer");
+    return *memory ? TENON_OK : FAIL_OUT_OF_MEMORY(error, "a transfer buffer");
 }
 
 static void transfer_free(tenon_device *device, void *memory)

@@ -141,7 +141,7 @@ tenon_status pool_create(uint32_t thread_count, thread_pool **pool, tenon_error 
 {
     thread_pool *created = calloc(1, sizeof *created + (thread_count - 1) * sizeof(worker));
     if (!created)
-        return FAIL_NO_MEMORY(error, "the threads");
+        return FAIL_OUT_OF_MEMORY(error, "the threads");
     pthread_mutex_init(&created->for_work.mutex, NULL);
     pthread_cond_init(&created->for_work.condition, NULL);
     pthread_mutex_init(&created->for_end.mutex, NULL);

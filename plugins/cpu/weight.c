@@ -202,7 +202,7 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
     const size_t part_count = count_parts(args->part_count, args->expert_count);
     tenon_weight *created = calloc(1, sizeof *created + part_count * sizeof(matrix));
     if (!created)
-        return FAIL_NO_MEMORY(error, "the weights");
+        return FAIL_OUT_OF_MEMORY(error, "the weights");
     created->role = args->role;
     created->columns = args->columns;
     created->part_count = args->part_count;
@@ -211,7 +211,7 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
         created->rows += args->parts[i]->rows;
     if (!fill_weight(device, args, created)) {
         weight_release(device, created);
-        return FAIL_NO_MEMORY(error, "the weights");
+        return FAIL_OUT_OF_MEMORY(error, "the weights");
     }
     *weight = created;
     return TENON_OK;

@@ -1,1 +1,2 @@
+include tests/plugins/cpu.mk
 include tests/plugins/cuda.mk
