@@ -48,4 +48,5 @@ include core/cli/local.mk
 include core/cli/pull.mk
 include plugins/cpu/local.mk
 include plugins/cuda/local.mk
+include conf/local.mk
 include tests/local.mk

@@ -4,8 +4,12 @@ SH_LOG_COMPILER = bash
 PY_LOG_COMPILER = python3
 AM_TESTS_ENVIRONMENT = \
 	export TENON_PLUGIN_PATH='$(abs_builddir)/.libs' \
+	TENON_CONFIG_DIR='$(abs_srcdir)/tests' \
+	PYTHONPATH='$(abs_srcdir)/tests' PYTHONDONTWRITEBYTECODE=1 \
 	TEST_PROGRAM='$(abs_builddir)/tenon' \
 	TEST_SOURCE_DIR='$(abs_srcdir)' TEST_BUILD_DIR='$(abs_builddir)';
+
+EXTRA_DIST += tests/program.py
 
 # What a test program links, unless it names its own.
 LDADD = libcore.la $(CMOCKA_LIBS)

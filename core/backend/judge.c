@@ -9,10 +9,8 @@ typedef struct dtype_list {
 } dtype_list;
 
 /* The checkpoint's own type comes first, and then whatever loses least of it. */
-static dtype_list model_dtypes(tenon_dtype requested, tenon_dtype stored)
+static dtype_list model_dtypes(tenon_dtype stored)
 {
-    if (requested != TENON_DTYPE_NONE)
-        return (dtype_list){{requested}};
     switch (stored) {
     case TENON_DTYPE_FLOAT32:
         return (dtype_list){{stored, TENON_DTYPE_BFLOAT16, TENON_DTYPE_FLOAT16}};
@@ -48,52 +46,58 @@ static dtype_list cache_dtypes(cache_request request, tenon_dtype scheme, tenon_
     }
 }
 
-static void refuse(tenon_verdict *verdict, const char *reason)
+static tenon_verdict refusal(const char *reason)
 {
-    *verdict = (tenon_verdict){.size = sizeof *verdict};
-    text_append(verdict->reason, sizeof verdict->reason, "%s", reason);
+    tenon_verdict verdict = {.size = sizeof verdict};
+    text_append(verdict.reason, sizeof verdict.reason, "%s", reason);
+    return verdict;
 }
 
-/* Keeps the first answer, refusals included, until a later one has better support. */
-static void ask(backend_candidate *candidate, const tenon_requirements *requirements)
+static tenon_verdict ask(const backend_candidate *candidate, const tenon_requirements *requirements)
 {
     tenon_verdict verdict;
     tenon_error failure = {{0}};
-    if (plugin_supports(candidate->plugin, &candidate->device, requirements, &verdict, &failure) !=
-        TENON_OK)
-        refuse(&verdict, failure.message);
+    const tenon_status status =
+        plugin_supports(candidate->plugin, &candidate->device, requirements, &verdict, &failure);
+    return status == TENON_OK ? verdict : refusal(failure.message);
+}
 
-    const bool is_first = candidate->requirements.size == 0;
-    if (is_first || verdict.support > candidate->verdict.support) {
-        candidate->verdict = verdict;
-        candidate->requirements = *requirements;
-        candidate->requirements.block_size = verdict.block_size;
+/* Asked without the model's other needs, so that a refusal of those is not blamed on the type. */
+static tenon_dtype first_accepted(const backend_candidate *candidate, dtype_list list)
+{
+    for (const tenon_dtype *type = list.types; *type != TENON_DTYPE_NONE; type++) {
+        const tenon_requirements plain = {
+            .size = sizeof plain, .model_dtype = *type, .cache_dtype = *type};
+        if (ask(candidate, &plain).support != TENON_SUPPORT_UNSUPPORTED)
+            return *type;
     }
+    return list.types[0];
 }
 
 void survey_judge(const backend_survey *survey, backend_candidate *candidate)
 {
     if (*candidate->device.problem) {
-        refuse(&candidate->verdict, candidate->device.problem);
+        candidate->verdict = refusal(candidate->device.problem);
         return;
     }
     const tenon_settings settings =
         settings_for_plugin(survey->args.settings, candidate->plugin->name);
-    const tenon_requirements needs =
-        survey->args.needs ? *survey->args.needs : (tenon_requirements){0};
-    tenon_requirements asked = needs;
+    tenon_requirements asked = survey->args.needs ? *survey->args.needs : (tenon_requirements){0};
     asked.size = sizeof asked;
     asked.block_size = settings.block_size;
+    asked.model_dtype = settings.dtype != TENON_DTYPE_NONE
+                            ? settings.dtype
+                            : first_accepted(candidate, model_dtypes(asked.model_dtype));
 
-    const dtype_list models = model_dtypes(settings.dtype, needs.model_dtype);
-    for (const tenon_dtype *model = models.types; *model != TENON_DTYPE_NONE; model++) {
-        asked.model_dtype = *model;
-        const dtype_list caches = cache_dtypes(settings.kv_cache_dtype, needs.cache_dtype, *model);
-        for (const tenon_dtype *cache = caches.types; *cache != TENON_DTYPE_NONE; cache++) {
-            asked.cache_dtype = *cache;
-            ask(candidate, &asked);
+    const dtype_list caches =
+        cache_dtypes(settings.kv_cache_dtype, asked.cache_dtype, asked.model_dtype);
+    for (size_t i = 0; caches.types[i] != TENON_DTYPE_NONE; i++) {
+        asked.cache_dtype = caches.types[i];
+        const tenon_verdict verdict = ask(candidate, &asked);
+        if (i == 0 || verdict.support > candidate->verdict.support) {
+            candidate->verdict = verdict;
+            candidate->requirements = asked;
+            candidate->requirements.block_size = verdict.block_size;
         }
-        if (candidate->verdict.support != TENON_SUPPORT_UNSUPPORTED)
-            return;
     }
 }

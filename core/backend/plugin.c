@@ -1,8 +1,10 @@
 #include "backend/plugin.h"
 
+#include "base/file.h"
 #include "config/text.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <ltdl.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,6 +14,26 @@ static const char entry_symbol[] = "tenon_backend_v1";
 
 /* libltdl keeps its state in globals. */
 static pthread_mutex_t ltdl_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The system's loader dies of SIGBUS on a half-copied file. The table of sections comes last. */
+static tenon_status check_whole(const char *path, tenon_error *error)
+{
+    mapped_file file;
+    tenon_error left_to_the_loader;
+    if (file_map(path, &file, &left_to_the_loader) != TENON_OK)
+        return TENON_OK;
+    ElfW(Ehdr) header = {0};
+    const size_t size = file.size;
+    if (size >= sizeof header && memcmp(file.bytes, ELFMAG, SELFMAG) == 0)
+        memcpy(&header, file.bytes, sizeof header);
+    file_unmap(&file);
+
+    const bool is_our_class = header.e_ehsize == sizeof header;
+    if (is_our_class && header.e_shoff + (size_t)header.e_shnum * header.e_shentsize > size)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "is cut short at %zu bytes; copy it again",
+                          size);
+    return TENON_OK;
+}
 
 /* libltdl calls every failure "file not found", so the system's loader is asked for the cause. */
 static tenon_status explain_load_failure(const char *path, tenon_error *error)
@@ -60,6 +82,7 @@ static tenon_status find_entry(const char *path, void **entry, tenon_error *erro
 
 static tenon_status load_tables(loaded_plugin *plugin, tenon_error *error)
 {
+    TENON_TRY(check_whole(plugin->path, error));
     void *symbol = NULL;
     pthread_mutex_lock(&ltdl_lock);
     const tenon_status status = find_entry(plugin->path, &symbol, error);

@@ -4,6 +4,7 @@
 #include "cli/help.h"
 #include "config/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -21,14 +22,29 @@ static const setting_row flag_rows[] = {
      .help = "Print the reference of all settings instead, in Markdown."},
 };
 
+/* Returns the width. A control character would otherwise start a line of its own. */
+static int print_escaped(const char *text)
+{
+    int width = 0;
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
+        width += iscntrl(*byte) ? printf("\\x%02x", *byte) : printf("%c", *byte);
+    return width;
+}
+
 static void print_value(const char *name, const char *value, const char *origin)
 {
-    const bool needs_quotes = value && text_matches(value, "^[ \"';#]|[ \t][;#]| $");
-    const char *quote = !needs_quotes ? "" : strchr(value, '"') ? "'" : "\"";
-    const int width =
-        value ? printf("%s = %s%s%s", name, quote, value, quote) : printf("; %s =", name);
-    printf("%*s ; %s\n", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "",
-           origin ? origin : "default");
+    int width = printf("%s%s =", value ? "" : "; ", name);
+    if (value) {
+        const char *quote = strchr(value, '"') ? "'" : "\"";
+        if (!text_matches(value, "^[ \"';#]| [;#]| $"))
+            quote = "";
+        width += printf(" %s", quote);
+        width += print_escaped(value);
+        width += printf("%s", quote);
+    }
+    printf("%*s ; ", width < COMMENT_COLUMN ? COMMENT_COLUMN - width : 0, "");
+    print_escaped(origin ? origin : "default");
+    putchar('\n');
 }
 
 static void print_setting(const tenon_settings *settings, const setting_row *row)

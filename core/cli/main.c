@@ -1,10 +1,10 @@
-#include "config.h"
-
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "config/spelling.h"
 #include "config/text.h"
+
+#include "config.h"
 
 #include <errno.h>
 #include <poll.h>

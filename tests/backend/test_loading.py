@@ -1,0 +1,89 @@
+"""Where plugins are found, and what is said of those that cannot be used."""
+
+import shutil
+import unittest
+from pathlib import Path
+
+from program import BUILD_DIR, PROGRAM, ProgramTest
+
+BUILT = BUILD_DIR / "tests/backend/.libs"
+
+
+class Loading(ProgramTest):
+    def add(self, name: str, built: str = "fake") -> Path:
+        return self.write(f"{name}.so", (BUILT / f"{built}.so").read_bytes())
+
+    def test_each_broken_plugin_is_named_with_its_cause_and_skipped(self) -> None:
+        needs_library = (BUILT / "fake.so").read_bytes().replace(b"libc.so.6\0", b"libq.so.6\0")
+        causes = {
+            self.write("p/text.so", "not a library\n" * 9): "ELF header",
+            self.write("p/empty.so", ""): "too short",
+            self.write("p/cut.so", (BUILT / "fake.so").read_bytes()[:5000]): "cut short",
+            self.write("p/needy.so", needs_library): "libq.so.6",
+            self.add("p/unresolved", "unresolved"): "acme_driver_table",
+            self.add("p/next_abi", "next_abi"): "tenon_backend_v1",
+            self.add("p/no-table"): "no table",
+            self.add("p/misnamed"): "rename the file to acme.so",
+            self.add("p/no-gemm"): "gemm.prepare",
+            self.add("p/short-device"): "device.wait",
+            self.add("p/half-graph"): "graph.capture_begin",
+        }
+        self.add("p/sound")
+        self.environment["TENON_PLUGIN_PATH"] = str(self.folder / "p")
+        report = self.probe("--assume-device", "acme:1")
+        self.assertEqual(report["backend"], "sound")
+
+        problems = {plugin["path"]: plugin["problem"] for plugin in report["plugins"]}
+        for path, cause in causes.items():
+            with self.subTest(path.name):
+                self.assert_mentions(problems[str(path)], path, cause)
+                self.assertIn(problems[str(path)], report["log"])
+                named = self.probe("--backend", path.stem, "--allow-cpu-fallback", status=1)
+                self.assert_mentions(named["error"], path, cause)
+
+    def test_shorter_and_longer_tables_load(self) -> None:
+        for name in ["older", "newer"]:
+            self.assertEqual(self.probe("--backend", self.add(name))["backend"], name)
+
+    def test_with_no_plugin_the_error_says_where_it_looked(self) -> None:
+        self.program = Path(shutil.copy(PROGRAM, self.folder))
+        self.write("libcore.la", "")
+        report = self.probe("--plugin-path", self.folder / "etc", status=1)
+        self.assert_mentions(report["error"], self.folder / "etc", self.folder / ".libs")
+
+    def test_a_missing_file_is_named(self) -> None:
+        report = self.probe("--backend", "./gone.so", status=1)
+        self.assert_mentions(report["error"], "gone.so", "No such file")
+
+    def test_the_working_directory_is_searched_only_if_asked(self) -> None:
+        self.add("acme")
+        for name in ["acme", "acme.so"]:
+            words = ["--backend", name, "--plugin-path", ":"]
+            self.probe(*words, status=1, LD_LIBRARY_PATH=":", LTDL_LIBRARY_PATH=".")
+        self.assertEqual(self.probe("--backend", "./acme.so")["backend"], "acme")
+        self.assertEqual(self.probe("--backend", "acme", "--plugin-path", ".")["backend"], "acme")
+
+    def test_the_first_file_of_a_name_wins_and_libraries_are_left_alone(self) -> None:
+        first, second = self.add("a/cpu"), self.add("b/cpu")
+        self.write("a/libvendor.so", "")
+        report = self.probe("--backend", "cpu", "--plugin-path", f"{first.parent}:{second.parent}")
+        self.assertEqual([p["path"] for p in report["plugins"] if p["name"] == "cpu"], [str(first)])
+        self.assertEqual(report["log"], "")
+
+    def test_options_are_checked_against_their_declaration(self) -> None:
+        plugin = self.add("acme")
+        for option, *parts in [
+            ("acme.rank=6", "from -5 to 5"),
+            ("acme.opens=maybe", "true or false"),
+            ("acme.blocks=fixd", "any or fixed", "did you mean fixed?"),
+            ("acme.rnak=1", "did you mean rank?"),
+            ("rank=1.5", "PLUGIN.NAME=VALUE"),
+        ]:
+            result = self.tenon("probe", "--backend", plugin, "--plugin-option", option, status=2)
+            self.assert_mentions(result.stderr, "--plugin-option: ", *parts)
+        report = self.probe("--backend", plugin, TENON_PLUGIN_OPTION="acme.kind=n.p=u")
+        self.assertEqual(report["device"], "n.p=u:0")
+
+
+if __name__ == "__main__":
+    unittest.main()
