@@ -25,6 +25,21 @@ const char *support_name(tenon_support support)
     return "unsupported";
 }
 
+const char *veto_reason(candidate_veto veto)
+{
+    switch (veto) {
+    case VETO_DEVICE:
+        return "the device setting names another device";
+    case VETO_EMULATION:
+        return "require_native refuses emulation";
+    case VETO_FALLBACK:
+        return "this host has an accelerator, and allow_cpu_fallback is not set";
+    case VETO_NONE:
+        break;
+    }
+    return NULL;
+}
+
 static void start_reason(reason_list *reasons)
 {
     if (*reasons->text)
@@ -45,8 +60,8 @@ static bool repeats_earlier(const backend_survey *survey, const backend_candidat
 static void add_refusal(const backend_survey *survey, const backend_candidate *candidate,
                         reason_list *reasons)
 {
-    const bool is_refused =
-        candidate->veto || candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED;
+    const bool is_refused = candidate->veto == VETO_EMULATION ||
+                            candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED;
     const bool is_relevant =
         !candidate->has_device || survey_pin_allows(survey, &candidate->device);
     if (!is_refused || !is_relevant || repeats_earlier(survey, candidate))
@@ -60,7 +75,7 @@ static void add_refusal(const backend_survey *survey, const backend_candidate *c
         text_append(reasons->text, sizeof reasons->text, " on %s", label);
     }
     text_append(reasons->text, sizeof reasons->text, ": %s",
-                candidate->veto ? candidate->veto : candidate->verdict.reason);
+                candidate->veto ? veto_reason(candidate->veto) : candidate->verdict.reason);
 }
 
 static void add_refusals(const backend_survey *survey, const loaded_plugin *plugin,
@@ -129,8 +144,8 @@ static void add_missing_pin(const backend_survey *survey, reason_list *reasons)
 static bool could_fall_back(const backend_survey *survey)
 {
     for (size_t i = 0; i < survey->count; i++)
-        if (survey->candidates[i].veto && survey_is_fallback(survey, &survey->candidates[i]))
-            return !survey->args.settings->allow_cpu_fallback;
+        if (survey->candidates[i].veto == VETO_FALLBACK)
+            return true;
     return false;
 }
 

@@ -111,6 +111,10 @@ static tenon_status add_all(plugin_set *set, const tenon_settings *settings, ten
     char item[PATH_MAX];
     char path[PATH_MAX];
     for (const char *rest = settings->backend; text_next_item(&rest, ',', item);) {
+        if (spelling_equal(item, "auto") && !spelling_equal(settings->backend, "auto"))
+            return TENON_FAIL(error, TENON_ERROR_SETTING,
+                              "%s: backend takes auto alone, or a list of plugins without it",
+                              settings_origin(settings, "backend"));
         if (!strchr(item, '/'))
             continue;
         TENON_TRY(make_absolute(record_find(settings, "backend"), item, path, error));

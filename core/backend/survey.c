@@ -70,16 +70,16 @@ bool survey_is_fallback(const backend_survey *survey, const backend_candidate *c
            has_accelerator(survey);
 }
 
-static const char *find_veto(const backend_survey *survey, const backend_candidate *candidate)
+static candidate_veto find_veto(const backend_survey *survey, const backend_candidate *candidate)
 {
     const tenon_settings *settings = survey->args.settings;
     if (!survey_pin_allows(survey, &candidate->device))
-        return "the device setting names another device";
+        return VETO_DEVICE;
     if (settings->require_native && candidate->verdict.support != TENON_SUPPORT_NATIVE)
-        return "require_native refuses emulation";
+        return VETO_EMULATION;
     if (survey_is_fallback(survey, candidate) && !settings->allow_cpu_fallback)
-        return "this host has an accelerator, and allow_cpu_fallback is not set";
-    return NULL;
+        return VETO_FALLBACK;
+    return VETO_NONE;
 }
 
 /* On a tie the earlier one stays: the first plugin found, and its first device. */

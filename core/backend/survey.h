@@ -9,6 +9,14 @@ enum {
     NOT_LISTED = -1,
 };
 
+/* The setting that rules out what a plugin accepts. */
+typedef enum candidate_veto {
+    VETO_NONE,
+    VETO_DEVICE,
+    VETO_EMULATION,
+    VETO_FALLBACK,
+} candidate_veto;
+
 typedef struct backend_candidate {
     const loaded_plugin *plugin;
     int preference;  /* the plugin's place in `backend`; 0 for auto */
@@ -16,7 +24,7 @@ typedef struct backend_candidate {
     tenon_device_info device;
     tenon_requirements requirements; /* in exact types */
     tenon_verdict verdict;
-    const char *veto; /* static: the setting that rules out what the plugin accepts; or NULL */
+    candidate_veto veto;
 } backend_candidate;
 
 typedef struct survey_args {
@@ -61,5 +69,7 @@ bool survey_is_new_device(const backend_survey *survey, size_t index);
 /* "cuda:0", as the `device` setting takes it. */
 void device_label(const tenon_device_info *device, char label[DEVICE_LABEL_SIZE]);
 const char *support_name(tenon_support support);
+/* NULL for VETO_NONE. */
+const char *veto_reason(candidate_veto veto);
 
 #endif

@@ -15,13 +15,14 @@ static const setting_row source_rows[] = {
      .type = SETTING_LIST,
      .offset = offsetof(source_values, plugin_options),
      .placeholder = "PLUGIN.NAME=VALUE",
-     .help = "Set an option of a plugin, as [plugin:PLUGIN] does. `tenon config` lists them."},
+     .help = "Set an option of a plugin, as [plugin:PLUGIN] does. `tenon config` lists them. May "
+             "be repeated."},
     {.name = "config",
      .section = SECTION_LOG,
      .type = SETTING_LIST,
      .offset = offsetof(source_values, files),
      .placeholder = "FILE",
-     .help = "Read settings from an INI file."},
+     .help = "Read settings from an INI file. May be repeated."},
 };
 
 typedef enum flag_owner {
@@ -42,7 +43,8 @@ typedef struct cli_argument {
 typedef struct word_cursor {
     const cli_command *command;
     char *const *next;
-    bool is_past_flags, has_operand;
+    const char *operand; /* the bare argument, once it has been seen */
+    bool is_past_flags, has_operand_flag;
 } word_cursor;
 
 void flag_spell(const char *name, char flag[FLAG_SIZE])
@@ -170,6 +172,14 @@ static tenon_status read_flag(word_cursor *cursor, const char *word, cli_argumen
     return TENON_OK;
 }
 
+static tenon_status refuse_word(const cli_command *command, const char *word, tenon_error *error)
+{
+    return TENON_FAIL(error, TENON_ERROR_SETTING,
+                      "tenon %s does not expect \"%.200s\"; put quotes around a value with spaces, "
+                      "or see `tenon %s --help`",
+                      command->name, word, command->name);
+}
+
 /* Leaves argument->row NULL at the end. */
 static tenon_status read_argument(word_cursor *cursor, cli_argument *argument, tenon_error *error)
 {
@@ -181,18 +191,21 @@ static tenon_status read_argument(word_cursor *cursor, cli_argument *argument, t
     if (!*cursor->next)
         return TENON_OK;
 
-    const char *word = *cursor->next++;
-    if (!cursor->is_past_flags && word[0] == '-' && word[1])
-        return read_flag(cursor, word, argument, error);
-
     const cli_command *command = cursor->command;
-    if (!command->operand || cursor->has_operand || !find_flag(command, command->operand, argument))
-        return TENON_FAIL(error, TENON_ERROR_SETTING,
-                          "tenon %s does not expect \"%.200s\"; put quotes around a value with "
-                          "spaces, or see `tenon %s --help`",
-                          command->name, word, command->name);
-    cursor->has_operand = true;
-    argument->value = word;
+    const char *word = *cursor->next++;
+    if (!cursor->is_past_flags && word[0] == '-' && word[1]) {
+        TENON_TRY(read_flag(cursor, word, argument, error));
+        cursor->has_operand_flag |=
+            command->operand && strcmp(argument->row->name, command->operand) == 0;
+    } else if (command->operand && !cursor->operand &&
+               find_flag(command, command->operand, argument)) {
+        cursor->operand = argument->value = word;
+    } else {
+        return refuse_word(command, word, error);
+    }
+    /* Otherwise `--prompt two words --model M` would lose a word. */
+    if (cursor->operand && cursor->has_operand_flag)
+        return refuse_word(command, cursor->operand, error);
     return TENON_OK;
 }
 

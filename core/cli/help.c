@@ -84,8 +84,6 @@ static void print_flag(const setting_row *row)
         row_describe(row, allowed);
         text_append(text, sizeof text, " Takes %s.", allowed);
     }
-    if (row->type == SETTING_LIST)
-        text_append(text, sizeof text, " May be repeated.");
     if (row->default_value && (!is_switch || is_on))
         text_append(text, sizeof text, " Default: %s.", is_on ? "on" : row->default_value);
     printf("%*s", HELP_INDENT, "");

@@ -15,7 +15,7 @@ static const setting_row flag_rows[] = {
      .offset = offsetof(probe_flags, assume_device),
      .placeholder = "KIND:ARCHITECTURE",
      .help = "Plan for a node with this accelerator, such as cuda:8.9 or rocm:gfx942, or with "
-             "none: cpu."},
+             "none: cpu. May be repeated."},
     {.name = "json",
      .type = SETTING_BOOLEAN,
      .offset = offsetof(probe_flags, json),

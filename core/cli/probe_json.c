@@ -37,7 +37,7 @@ static json_object *describe_verdicts(const backend_survey *survey)
     for (size_t i = 0; i < survey->count; i++) {
         json_object *verdict = json_object_new_object();
         put_candidate(verdict, &survey->candidates[i]);
-        put_text(verdict, "ruled_out", survey->candidates[i].veto);
+        put_text(verdict, "ruled_out", veto_reason(survey->candidates[i].veto));
         json_object_array_add(verdicts, verdict);
     }
     return verdicts;

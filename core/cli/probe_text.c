@@ -46,7 +46,7 @@ static void print_verdict(const backend_candidate *candidate)
         printf(": %s", candidate->verdict.reason);
     putchar('\n');
     if (candidate->veto)
-        printf("    %-10s ruled out: %s\n", "", candidate->veto);
+        printf("    %-10s ruled out: %s\n", "", veto_reason(candidate->veto));
 }
 
 static void print_plugins(const backend_survey *survey)

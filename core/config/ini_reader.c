@@ -88,6 +88,22 @@ static bool keep_value(line_reader *reader, char *text)
     return true;
 }
 
+/* Text pasted from a web page has no-break spaces. Between quotes they are meant. */
+static void make_spaces_plain(char *text)
+{
+    static const char no_break_space[] = "\xC2\xA0";
+    char *plain = text;
+    while (*text && *text != '"' && *text != '\'') {
+        if (text_starts_with(text, no_break_space)) {
+            *plain++ = ' ';
+            text += strlen(no_break_space);
+        } else {
+            *plain++ = *text++;
+        }
+    }
+    memmove(plain, text, strlen(text) + 1);
+}
+
 /* Writes "", "[section]" or "key=". */
 static bool simplify_line(line_reader *reader, char *simple, size_t size)
 {
@@ -95,6 +111,7 @@ static bool simplify_line(line_reader *reader, char *simple, size_t size)
     char *text = reader->line;
     if (text_starts_with(text, byte_order_mark))
         text += strlen(byte_order_mark);
+    make_spaces_plain(text);
     text = text_trim(text);
     simple[0] = '\0';
     if (is_blank_or_comment(text))

@@ -35,6 +35,8 @@ class Dispatch(ProgramTest):
             (["probe", "--model", "--json"], "--model needs a value"),
             (["probe", "--json=perhaps"], "true or false"),
             (["probe", "one", "two"], '"two"'),
+            (["probe", "lost", "--model", "m"], '"lost"'),
+            (["probe", "--model", "m", "lost"], '"lost"'),
             (["probe", "--assume-device", "8.9"], "KIND:ARCHITECTURE"),
             (["config", "stray"], '"stray"'),
         ]:

@@ -79,6 +79,7 @@ class Syntax(SettingsTest):
             plain.replace("\n", "\r"),
             "\ufeff" + plain,
             plain.rstrip(),
+            plain.replace(" ", "\u00a0"),
             "  [ Engine ] # note\n\tSEED=3\t# note\n    model : '/m/é' ; note\n",
         ]:
             with self.subTest(content):
@@ -115,6 +116,7 @@ class Syntax(SettingsTest):
             ("[plugin:cpu]\ntreads = 2", 2, "did you mean threads?"),
             ("[backend]\ndevice = 0", 2, "KIND:INDEX"),
             ("[backend]\nbackend = cuda-sm80 cpu", 2, "commas"),
+            ("[backend]\nbackend = auto, cpu", 2, "alone"),
             ("[backend]\nplugin_path = plugins", 2, "absolute"),
             ("[engine]\nmodel = " + "m" * 9000, 2, "longer"),
             ("[engine]\nseed = 1".encode("utf-16"), 1, "UTF-8"),
