@@ -75,6 +75,7 @@ tidy() {
     # Stands in for configure's header, so that linting needs no build.
     echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
     flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
+        '-DTENON_PREFIX="/usr"' '-DTENON_BIN_DIR="/usr/bin"' '-DTENON_LIB_DIR="/usr/lib"'
         -I"$scratch" -Iinclude -Icore -Iplugins -Itests "${libraries[@]/#-I/-isystem}")
     cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
     for file; do
