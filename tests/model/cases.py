@@ -128,5 +128,5 @@ CASES = [
     Case("llama", "float16", "fp8_e4m3fn"),
     Case("llama-llama3-rope", "bfloat16", "fp8_e4m3fnuz"),
     Case("qwen2-upper-windows", "float16", "fp8_e5m2"),
-    Case("qwen3-layer-types", "bfloat16", "fp8_e5m2fnuz"),
+    Case("qwen3-layer-types", "float16", "fp8_e5m2fnuz"),
 ]

@@ -25,7 +25,7 @@ NEW_TOKENS = 24
 # Small, so that many processes share a device, and so that prefill chunks mix with decodes.
 LIMITS = (
     *("--max-model-len", "1024", "--max-num-batched-tokens", "512", "--max-num-seqs", "8"),
-    *("--num-gpu-blocks-override", "256"),
+    *("--num-gpu-blocks-override", "256", "--swap-space", "0"),
 )
 
 
@@ -41,7 +41,7 @@ class Trial:
         vocab_size = json.loads((self.folder / "config.json").read_text())["vocab_size"]
         return [seeded_tokens(f"prompt {count}", count, vocab_size) for count in PROMPT_LENGTHS]
 
-    def run(self, program: Path) -> Run:
+    def run(self, program: str) -> Run:
         name, _, option = self.backend.partition(":")
         flags = ["--backend", name, "--dtype", self.dtype, "--kv-cache-dtype", self.cache]
         flags += ["--plugin-option", f"{name}.{option}"] if option else []
@@ -125,7 +125,7 @@ def report(runs: dict[Trial, Future[Run]], device: str | None) -> int:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="the tenon program")
+    parser.add_argument("program", help="the tenon program")
     parser.add_argument("models", type=Path, nargs="*", help="model folders")
     parser.add_argument("--backends", nargs="+", default=CUDA_PATHS, metavar="NAME[:OPTION=VALUE]")
     parser.add_argument("--dtypes", nargs="+", default=["bfloat16"])

@@ -27,7 +27,7 @@ OPENINGS = [
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path, help="the tenon program")
+    parser.add_argument("program", help="the tenon program")
     parser.add_argument("model", type=Path, help="the model's folder")
     args = parser.parse_args()
 

@@ -1,7 +1,6 @@
 """Runs `tenon generate` on token ids, as a user would."""
 
 import json
-import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +15,10 @@ class Run:
 
 
 def generate(
-    program: str | Path, folder: Path, prompts: list[list[int]], new_tokens: int, *flags: str
+    program: str, folder: Path, prompts: list[list[int]], new_tokens: int, *flags: str
 ) -> Run:
     """Greedy and to full length, whatever the model's generation_config.json says."""
-    command = [os.fspath(program), "generate", "--model", os.fspath(folder), "--json"]
+    command = [program, "generate", "--model", str(folder), "--json"]
     command += ["--max-tokens", str(new_tokens), "--ignore-eos"]
     command += ["--generation-config", "vllm", "--temperature", "0"]
     for prompt in prompts:
