@@ -110,8 +110,8 @@ static bool find_negated_flag(const cli_command *command, const char *name, cli_
            argument->row->type == SETTING_BOOLEAN;
 }
 
-static tenon_status refuse_flag(const cli_command *command, const char *word, const char *name,
-                                tenon_error *error)
+static void explain_unknown_flag(const cli_command *command, const char *word, const char *name,
+                                 tenon_error *error)
 {
     spelling search = {.typed = name};
     for (flag_owner owner = 0; owner < OWNER_VLLM; owner++) {
@@ -131,7 +131,6 @@ static tenon_status refuse_flag(const cli_command *command, const char *word, co
     if (!spelling_suggest(&search, error))
         text_append(error->message, sizeof error->message, "; see `tenon %s --help`",
                     command->name);
-    return TENON_ERROR_SETTING;
 }
 
 static tenon_status read_value(word_cursor *cursor, cli_argument *argument, tenon_error *error)
@@ -164,8 +163,10 @@ static tenon_status read_flag(word_cursor *cursor, const char *word, cli_argumen
         argument->value = "false";
         return TENON_OK;
     }
-    if (dashes != 2 || !find_flag(cursor->command, name, argument))
-        return refuse_flag(cursor->command, word, name, error);
+    if (dashes != 2 || !find_flag(cursor->command, name, argument)) {
+        explain_unknown_flag(cursor->command, word, name, error);
+        return TENON_ERROR_SETTING;
+    }
     if (!equals)
         return read_value(cursor, argument, error);
     argument->value = equals + 1;
