@@ -69,11 +69,7 @@ tenon_status device_open(const tenon_host *host, const tenon_open_args *args, te
     tenon_device *opened = malloc(sizeof *opened);
     if (!opened)
         return FAIL_OUT_OF_MEMORY(error, "the device");
-    *opened = (tenon_device){
-        .kernels = kernels,
-        .thread_count = threads,
-        .uses_graphs = strcmp(host->option(host->context, "graphs"), "true") == 0,
-    };
+    *opened = (tenon_device){.kernels = kernels, .thread_count = threads};
     const tenon_status status = pool_create(threads, &opened->pool, error);
     if (status != TENON_OK) {
         free(opened);

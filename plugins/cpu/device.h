@@ -27,8 +27,6 @@ struct tenon_device {
     const cpu_kernels *kernels;
     thread_pool *pool;
     uint32_t thread_count;
-    bool uses_graphs;
-    tenon_graph *capture; /* NULL outside a capture */
     arena weights;
     /* Allocated but perhaps not yet written, which the system still reports as free. */
     uint64_t promised_bytes;

@@ -14,7 +14,6 @@ cpu_la_SOURCES = \
 	plugins/cpu/device.c plugins/cpu/device.h \
 	plugins/cpu/embed.c plugins/cpu/embed.h \
 	plugins/cpu/gemm.c plugins/cpu/gemm.h \
-	plugins/cpu/graph.c plugins/cpu/graph.h \
 	plugins/cpu/kernels.h \
 	plugins/cpu/kernels_avx2.c \
 	plugins/cpu/kernels_portable.c \

@@ -1,7 +1,9 @@
 /* The cpu plugin's tables, and what it can say before a device is open. */
 #include "activation.h"
+#include "attention.h"
 #include "cache.h"
-#include "graph.h"
+#include "embed.h"
+#include "gemm.h"
 #include "machine.h"
 #include "number.h"
 #include "sampler.h"
@@ -33,14 +35,6 @@ static const tenon_option kernels_option = {
     .default_value = "auto",
     .help = "The vector code to run; auto takes the fastest that the processor has",
     .choices = (const char *const[]){"auto", "avx2", "portable", NULL},
-};
-
-static const tenon_option graphs_option = {
-    .size = sizeof(tenon_option),
-    .type = TENON_OPTION_BOOLEAN,
-    .name = "graphs",
-    .default_value = "false",
-    .help = "Capture and replay steps, as a GPU would; for tests, since it gains no time",
 };
 
 static tenon_status probe(const tenon_host *host, tenon_device_found *found, void *context,
@@ -174,7 +168,7 @@ static const tenon_cache_ops cache_ops = {
     .block_bytes = cache_block_bytes,
     .create = cache_create,
     .destroy = cache_destroy,
-    .write = graph_write,
+    .write = cache_write,
     .copy_blocks = cache_copy_blocks,
     .export_blocks = cache_export_blocks,
     .import_blocks = cache_import_blocks,
@@ -183,28 +177,27 @@ static const tenon_cache_ops cache_ops = {
 
 static const tenon_attention_ops attention_ops = {
     .size = sizeof attention_ops,
-    .run = graph_attend,
+    .run = attention_run,
 };
 
 static const tenon_gemm_ops gemm_ops = {
     .size = sizeof gemm_ops,
     .prepare = weight_prepare,
     .release = weight_release,
-    .linear = graph_linear,
-    .ffn = graph_ffn,
+    .linear = gemm_linear,
+    .ffn = gemm_ffn,
 };
 
 static const tenon_token_ops token_ops = {
     .size = sizeof token_ops,
-    .embed = graph_embed,
+    .embed = embed_tokens,
     .set_history = sampler_set_history,
     .sample = sampler_sample,
 };
 
 const tenon_backend *tenon_backend_v1(void)
 {
-    static const tenon_option *const options[] = {&threads_option, &kernels_option, &graphs_option,
-                                                  NULL};
+    static const tenon_option *const options[] = {&threads_option, &kernels_option, NULL};
     static const tenon_backend backend = {
         .size = sizeof backend,
         .minor_version = TENON_BACKEND_MINOR,
@@ -218,7 +211,6 @@ const tenon_backend *tenon_backend_v1(void)
         .attention = &attention_ops,
         .gemm = &gemm_ops,
         .token = &token_ops,
-        .graph = &graph_ops,
     };
     return &backend;
 }

@@ -95,14 +95,6 @@ static void copy_batch(const tenon_device *device, const tenon_batch *batch)
     step->output_count = batch->output_count;
 }
 
-/* Any graph would fit any step here. Keys still go by powers of two, much as a GPU's do, so that
- * the engine has several graphs to tell apart. */
-static uint64_t graph_key(const cpu_step *step)
-{
-    const uint64_t rows = (uint64_t)ilogb(2.0 * step->row_count);
-    return rows << 32 | (step->output_count ? (uint64_t)ilogb(2.0 * step->output_count) : 0);
-}
-
 tenon_status step_plan(tenon_device *device, const tenon_batch *batch, tenon_plan *plan,
                        tenon_error *error)
 {
@@ -112,8 +104,7 @@ tenon_status step_plan(tenon_device *device, const tenon_batch *batch, tenon_pla
     TENON_TRY(check_batch(&device->shape, batch, error));
     copy_batch(device, batch);
     attention_plan(device);
-    step->graph_key = device->uses_graphs ? graph_key(step) : 0;
-    plan->graph_key = step->graph_key;
+    plan->graph_key = 0;
     plan->padded_rows = step->row_count;
     plan->padded_outputs = step->output_count;
     return TENON_OK;

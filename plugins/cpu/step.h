@@ -12,7 +12,6 @@ typedef struct step_sequence {
 struct cpu_step {
     uint32_t sequence_count, row_count, output_count; /* all 0 without a valid plan */
     uint32_t highest_block;
-    uint64_t graph_key;
     step_sequence *sequences;
     uint32_t *blocks; /* the sequences' tables, end to end */
     int32_t *tokens;  /* [row_count] */

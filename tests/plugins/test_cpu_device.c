@@ -38,8 +38,6 @@ static const tenon_backend *cpu;
 static const char *get_option(void *context, const char *name)
 {
     const options *chosen = &((layer *)context)->options;
-    if (strcmp(name, "graphs") == 0)
-        return "false";
     return strcmp(name, "threads") == 0 ? chosen->threads : chosen->kernels;
 }
 
