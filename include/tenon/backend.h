@@ -154,6 +154,10 @@ enum {
     TENON_FEATURE_INTEGER_WEIGHTS = 1 << 3,
     TENON_FEATURE_ROUTED_FFN = 1 << 4,
     TENON_FEATURE_RANKS = 1 << 5,
+    TENON_FEATURE_SHARED_EXPERT = 1 << 6,
+    TENON_FEATURE_LAYER_NORM = 1 << 7,
+    TENON_FEATURE_LEARNED_POSITIONS = 1 << 8,
+    TENON_FEATURE_UNGATED_FFN = 1 << 9,
 };
 
 typedef struct tenon_requirements {
@@ -202,6 +206,8 @@ typedef struct tenon_shape {
     uint32_t max_rows, max_sequences, max_outputs; /* in a step */
     uint32_t max_length;                           /* tokens in a sequence */
     uint32_t slot_count;                           /* sampler slots */
+    /* TENON_FEATURE_ROUTED_FFN: the most of each. ffn_size is at least expert_ffn_size. */
+    uint32_t expert_count, experts_per_row, expert_ffn_size;
 } tenon_shape;
 
 typedef struct tenon_memory {
@@ -382,7 +388,7 @@ typedef enum tenon_weight_role {
     TENON_ROLE_LINEAR = 0,    /* parts stacked by rows, such as q, k and v */
     TENON_ROLE_GATE_UP = 1,   /* two parts of equal rows: the gate, then up */
     TENON_ROLE_EMBEDDING = 2, /* one unquantized part, for token.embed and, if tied, gemm.linear */
-    TENON_ROLE_NORM = 3,      /* one unquantized part of one row */
+    TENON_ROLE_NORM = 3,      /* one unquantized part of one row; its bias is [columns] */
 } tenon_weight_role;
 
 /* How the input of an FP8 weight may be rounded to FP8. A plugin may also leave it wider. */
@@ -428,6 +434,8 @@ typedef struct tenon_operand {
     const tenon_activation *addend; /* needs a norm */
     const tenon_weight *norm;       /* x / sqrt(mean(x^2) + epsilon) * norm; leaves input alone */
     float norm_epsilon;
+    /* TENON_FEATURE_LAYER_NORM: x has its mean taken off first, and the norm's bias is added. */
+    bool centered;
 } tenon_operand;
 
 typedef enum tenon_rows {
@@ -449,7 +457,15 @@ typedef struct tenon_linear_args {
     const tenon_weight *next_weight;
 } tenon_linear_args;
 
-/* output = down(silu(gate(operand)) * up(operand)). The output is neither input nor addend. */
+/* All but the first need TENON_FEATURE_UNGATED_FFN, and a gate_up of TENON_ROLE_LINEAR. */
+typedef enum tenon_nonlinearity {
+    TENON_NONLINEARITY_SWIGLU = 0, /* silu(gate) * up */
+    TENON_NONLINEARITY_RELU = 1,
+    TENON_NONLINEARITY_GELU = 2,
+    TENON_NONLINEARITY_GELU_TANH = 3, /* GPT-2's approximation */
+} tenon_nonlinearity;
+
+/* output = down(nonlinearity(gate_up(operand))). The output is neither input nor addend. */
 typedef struct tenon_ffn_args {
     uint32_t size;
     const tenon_operand *operand;
@@ -464,6 +480,11 @@ typedef struct tenon_ffn_args {
     const tenon_weight *router;
     uint32_t experts_per_row;
     bool renormalize; /* make the chosen probabilities sum to 1 */
+    /* TENON_FEATURE_SHARED_EXPERT: a dense expert that every row adds to the routed ones, weighted
+     * by sigmoid(shared_gate(operand)); the gate has one row. */
+    const tenon_weight *shared_gate_up, *shared_down, *shared_gate;
+
+    tenon_nonlinearity nonlinearity; /* of a dense ffn; experts are always gated */
 } tenon_ffn_args;
 
 typedef struct tenon_gemm_ops {
@@ -486,6 +507,9 @@ typedef struct tenon_embed_args {
     uint32_t size;
     const tenon_weight *table;
     tenon_activation *output; /* [rows][hidden_size] */
+    /* TENON_FEATURE_LEARNED_POSITIONS: an embedding of at least max_length rows, of which each
+     * row adds the one at its position. */
+    const tenon_weight *positions;
 } tenon_embed_args;
 
 /* A slot remembers one sequence's last sampled token, and its history for the penalties. */
