@@ -1,0 +1,353 @@
+#include "conform/cache.h"
+
+#include "base/dtype.h"
+#include "conform/judge.h"
+#include "conform/palette.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define FAR_BYTES (UINT64_C(8) << 30)
+
+enum {
+    SPARE_BLOCKS = 3,
+    FAR_GROUPS = 5,
+};
+
+static const char *const side_names[SIDE_COUNT] = {"keys", "values"};
+
+static size_t image_bytes(const test_cache *cache)
+{
+    return cache->block_count * cache->block_bytes;
+}
+
+size_t test_cache_offset(const test_cache *cache, uint32_t block, uint32_t layer, cache_side side,
+                         uint32_t head, uint32_t slot)
+{
+    const size_t plane = ((size_t)layer * SIDE_COUNT + side) * cache->kv_heads + head;
+    return block * cache->block_bytes + (plane * cache->block_size + slot) * cache->slot_bytes;
+}
+
+uint8_t *test_cache_token(const test_cache *cache, const uint32_t *blocks, uint32_t layer,
+                          cache_side side, uint32_t head, uint32_t position)
+{
+    return cache->image + test_cache_offset(cache, blocks[position / cache->block_size], layer,
+                                            side, head, position % cache->block_size);
+}
+
+/* Decoding dominates the cost of a long sequence, so narrow types go through a table. */
+static float *create_decoder(trial *t, tenon_dtype dtype)
+{
+    if (dtype == TENON_DTYPE_FLOAT32)
+        return NULL;
+    const uint32_t count = UINT32_C(1) << (8 * dtype_bytes(dtype));
+    float *decoder = trial_alloc(t, count, sizeof *decoder);
+    for (uint32_t code = 0; code < count; code++)
+        decoder[code] = (float)dtype_decode(dtype, code);
+    return decoder;
+}
+
+static void decode_slot(const test_cache *cache, const uint8_t *slot, float *values)
+{
+    if (!cache->decoder) {
+        memcpy(values, slot, cache->slot_bytes);
+        return;
+    }
+    const bool is_byte = dtype_is_fp8(cache->dtype);
+    for (size_t i = 0; i < cache->head_size; i++)
+        values[i] = cache->decoder[is_byte ? slot[i] : slot[2 * i] | slot[2 * i + 1] << 8];
+}
+
+/* ---- Making and filling ---- */
+
+/* Every bit set is NaN in all but the FNUZ types, whose NaN is one byte too. */
+static void fill_with_nan(test_cache *cache)
+{
+    const int byte = dtype_is_fp8(cache->dtype) ? (int)dtype_encode(cache->dtype, NAN) : 0xFF;
+    memset(cache->image, byte, image_bytes(cache));
+}
+
+/* Far blocks come in groups 2 GiB apart, so that offsets cut to 32 bits land on one another. */
+static uint32_t number_blocks(trial *t, test_cache *cache, bool far_apart)
+{
+    uint64_t block_bytes = 0;
+    TRIAL_CALL(t, cache, block_bytes, cache->layer_count, &block_bytes);
+    if (block_bytes < cache->block_bytes)
+        trial_fail(t, "cache.block_bytes gives %" PRIu64 " for a block of %zu bytes", block_bytes,
+                   cache->block_bytes);
+
+    const uint32_t stride = (uint32_t)(FAR_BYTES / (FAR_GROUPS - 1) / block_bytes);
+    uint32_t highest = 0;
+    cache->block_ids = trial_permutation(t, cache->block_count);
+    for (uint32_t i = 0; i < cache->block_count; i++) {
+        const uint32_t near = cache->block_ids[i];
+        cache->block_ids[i] = far_apart ? near % FAR_GROUPS * stride + near / FAR_GROUPS : near;
+        highest = larger(highest, cache->block_ids[i]);
+    }
+    return highest + 1;
+}
+
+static void require_far_memory(trial *t)
+{
+    if (t->target->info.is_host)
+        trial_skip(t, "8 GiB of cache is not asked of the host");
+    if (t->quick)
+        trial_skip(t, "not in a quick run");
+    tenon_memory memory = {.size = sizeof memory};
+    TRIAL_CALL(t, device, memory, &memory);
+    if (memory.free_bytes < FAR_BYTES + FAR_BYTES / 8)
+        trial_skip(t, "needs 9 GiB of free device memory");
+}
+
+test_cache *test_cache_create(trial *t, test_cache_spec spec)
+{
+    if (spec.far_apart)
+        require_far_memory(t);
+    test_cache *cache = trial_alloc(t, 1, sizeof *cache);
+    *cache = (test_cache){
+        .dtype = t->requirements.cache_dtype,
+        .layer_count = spec.layer_count,
+        .block_count = spec.block_count + SPARE_BLOCKS,
+        .kv_heads = t->shape.kv_heads,
+        .block_size = t->requirements.block_size,
+        .head_size = t->requirements.head_size,
+        .decoder = create_decoder(t, t->requirements.cache_dtype),
+    };
+    const size_t heads = (size_t)cache->layer_count * cache->kv_heads;
+    cache->slot_bytes = cache->head_size * dtype_bytes(cache->dtype);
+    cache->block_bytes = heads * SIDE_COUNT * cache->block_size * cache->slot_bytes;
+    cache->image = trial_alloc(t, image_bytes(cache), 1);
+    cache->fetched = trial_transfer(t, image_bytes(cache));
+    fill_with_nan(cache);
+
+    const bool scaled = dtype_is_fp8(cache->dtype) && !trial_one_in(t, 8);
+    cache->stored_deviation = scaled ? 16 : 1;
+    for (cache_side side = 0; side < SIDE_COUNT; side++) {
+        cache->statistics[side] = trial_alloc(t, heads, sizeof(statistic_bounds));
+        cache->scales[side] = trial_alloc(t, heads, sizeof(float));
+        for (size_t i = 0; i < heads; i++) {
+            const double exponent = 2 * random_unit(&t->random) - 1;
+            const double spread = exp2(spec.binary_scales ? rint(exponent) : exponent);
+            cache->scales[side][i] = scaled ? (float)(spread / cache->stored_deviation) : 1;
+        }
+    }
+
+    const tenon_cache_args args = {
+        .size = sizeof args,
+        .layer_count = cache->layer_count,
+        .block_count = number_blocks(t, cache, spec.far_apart),
+        .key_scales = scaled ? trial_lend(t, cache->scales[SIDE_KEYS], heads, sizeof(float)) : NULL,
+        .value_scales =
+            scaled ? trial_lend(t, cache->scales[SIDE_VALUES], heads, sizeof(float)) : NULL,
+    };
+    trial_describe(t, "%u query heads, %u KV heads, %u blocks of %u%s", t->shape.query_heads,
+                   cache->kv_heads, args.block_count, cache->block_size, scaled ? ", scaled" : "");
+    TRIAL_CALL(t, cache, create, &args, &cache->handle);
+    trial_hold(t, TRIAL_CACHE, cache->handle);
+    trial_reclaim(t);
+    return cache;
+}
+
+void test_cache_upload(trial *t, test_cache *cache)
+{
+    memcpy(cache->fetched, cache->image, image_bytes(cache));
+    TRIAL_CALL(t, cache, import_blocks, cache->handle, cache->block_ids, cache->block_count,
+               cache->fetched);
+    trial_wait(t);
+}
+
+static void fill_history(trial *t, test_cache *cache, const palette *colours,
+                         const uint32_t *blocks, uint32_t length)
+{
+    for (uint32_t position = 0; position < length; position += cache->block_size) {
+        const size_t count =
+            (size_t)smaller(cache->block_size, length - position) * cache->head_size;
+        for (uint32_t layer = 0; layer < cache->layer_count; layer++)
+            for (cache_side side = 0; side < SIDE_COUNT; side++)
+                for (uint32_t head = 0; head < cache->kv_heads; head++)
+                    palette_fill(t, colours,
+                                 test_cache_token(cache, blocks, layer, side, head, position),
+                                 count);
+    }
+}
+
+void test_cache_seat(trial *t, test_cache *cache, test_batch *batch)
+{
+    const palette *colours = palette_create(t, cache->dtype, 0, cache->stored_deviation);
+    const uint32_t *free_blocks = trial_permutation(t, cache->block_count);
+    const uint32_t *prefix = NULL; /* a full first block, which later sequences may share */
+    fill_with_nan(cache);
+    for (uint32_t s = 0; s < batch->sequence_count; s++) {
+        uint32_t *blocks = batch->blocks[s];
+        const uint32_t history = batch->lengths[s] - batch->row_counts[s];
+        for (uint32_t i = 0; i < divide_up(batch->lengths[s], cache->block_size); i++)
+            blocks[i] = *free_blocks++;
+        if (history >= cache->block_size) {
+            if (prefix && trial_one_in(t, 3))
+                blocks[0] = *prefix;
+            prefix = blocks;
+        }
+        fill_history(t, cache, colours, blocks, history);
+    }
+    batch->block_ids = cache->block_ids;
+    test_cache_upload(t, cache);
+}
+
+/* ---- Checking ---- */
+
+void test_cache_fetch(trial *t, test_cache *cache)
+{
+    memset(cache->fetched, 0x5A, image_bytes(cache));
+    TRIAL_CALL(t, cache, export_blocks, cache->handle, cache->block_ids, cache->block_count,
+               cache->fetched);
+    trial_wait(t);
+    trial_check_guards(t, "cache.export_blocks", cache->fetched, image_bytes(cache));
+}
+
+static void tally(statistic_bounds *bounds, const double *head, uint32_t head_size,
+                  double tolerance, double limit)
+{
+    const double typical = judge_typical(head, head_size);
+    for (uint32_t i = 0; i < head_size; i++) {
+        const double magnitude = fabs(head[i]);
+        if (isnan(magnitude))
+            continue;
+        const double slack = isinf(magnitude) ? 0 : tolerance * (magnitude + typical);
+        if (magnitude - slack > bounds->lowest_maximum)
+            bounds->lowest_maximum = magnitude - slack;
+        if (magnitude + slack > bounds->highest_maximum)
+            bounds->highest_maximum = magnitude + slack;
+        bounds->fewest_saturations += magnitude - slack > limit;
+        bounds->most_saturations += magnitude + slack > limit;
+    }
+}
+
+/* Divides a head by its scale, as float32 would by way of the reciprocal. */
+static void unscale(expected *e, uint32_t row, uint32_t first, uint32_t count, float scale)
+{
+    double *exact = expected_row(e, TRACK_EXACT, row) + first;
+    double *rounded = expected_row(e, TRACK_ROUNDED, row) + first;
+    for (uint32_t i = 0; i < count; i++) {
+        exact[i] /= scale;
+        rounded[i] = (float)rounded[i] * (1 / scale);
+    }
+}
+
+void test_cache_accept(trial *t, test_cache *cache, const test_batch *batch, uint32_t layer,
+                       cache_side side, const expected *wanted)
+{
+    const uint32_t head_size = cache->head_size;
+    const double tolerance = judge_tolerance(wanted, head_size), limit = dtype_max(cache->dtype);
+    expected stored = expected_columns(t, wanted, 0, wanted->width);
+    float *got = trial_alloc(t, (size_t)batch->rows * wanted->width, sizeof *got);
+    for (uint32_t row = 0; row < batch->rows; row++) {
+        for (uint32_t head = 0; head < cache->kv_heads; head++) {
+            const uint32_t index = layer * cache->kv_heads + head, first = head * head_size;
+            const float scale = cache->scales[side][index];
+            tally(&cache->statistics[side][index], expected_row(wanted, TRACK_EXACT, row) + first,
+                  head_size, tolerance, limit * scale);
+            unscale(&stored, row, first, head_size, scale);
+
+            uint8_t *token = test_cache_token(cache, batch->blocks[batch->sequence_of[row]], layer,
+                                              side, head, batch->position_of[row]);
+            memcpy(token, cache->fetched + (token - cache->image), cache->slot_bytes);
+            decode_slot(cache, token, got + (size_t)row * wanted->width + first);
+        }
+    }
+
+    char what[64];
+    (void)snprintf(what, sizeof what, "stored %s of layer %u", side_names[side], layer);
+    judge(t, (judgement){what, got, batch->rows, &stored, head_size, cache->dtype, batch});
+}
+
+static void check_untouched(trial *t, const test_cache *cache)
+{
+    if (memcmp(cache->image, cache->fetched, image_bytes(cache)) == 0)
+        return;
+    size_t first = 0, count = 0;
+    for (size_t i = 0; i < image_bytes(cache); i++)
+        if (cache->image[i] != cache->fetched[i] && count++ == 0)
+            first = i;
+
+    const size_t element = first / dtype_bytes(cache->dtype), slot = element / cache->head_size;
+    const size_t head = slot / cache->block_size, side = head / cache->kv_heads;
+    trial_fail(t,
+               "cache: %zu bytes differ where no row was written; first block %u layer %zu %s "
+               "head %zu slot %zu column %zu got %g wanted %g",
+               count, cache->block_ids[first / cache->block_bytes],
+               side / SIDE_COUNT % cache->layer_count, side_names[side % SIDE_COUNT],
+               head % cache->kv_heads, slot % cache->block_size, element % cache->head_size,
+               dtype_load(cache->dtype, cache->fetched, element),
+               dtype_load(cache->dtype, cache->image, element));
+}
+
+static void check_statistics(trial *t, const test_cache *cache)
+{
+    const uint32_t heads = cache->layer_count * cache->kv_heads;
+    float *maxima[SIDE_COUNT];
+    uint64_t *saturations[SIDE_COUNT];
+    for (cache_side side = 0; side < SIDE_COUNT; side++) {
+        maxima[side] = memset(trial_alloc(t, heads, sizeof(float)), 0xFF, heads * sizeof(float));
+        saturations[side] =
+            memset(trial_alloc(t, heads, sizeof(uint64_t)), 0xFF, heads * sizeof(uint64_t));
+    }
+    const tenon_cache_statistics args = {sizeof args, maxima[SIDE_KEYS], maxima[SIDE_VALUES],
+                                         saturations[SIDE_KEYS], saturations[SIDE_VALUES]};
+    TRIAL_CALL(t, cache, statistics, cache->handle, &args);
+
+    for (cache_side side = 0; side < SIDE_COUNT; side++) {
+        for (uint32_t i = 0; i < heads; i++) {
+            const statistic_bounds *b = &cache->statistics[side][i];
+            const double maximum = maxima[side][i];
+            const uint64_t count = saturations[side][i];
+            if (!(maximum >= b->lowest_maximum && maximum <= b->highest_maximum) ||
+                count < b->fewest_saturations || count > b->most_saturations)
+                trial_fail(t,
+                           "statistics of layer %u head %u %s: maximum %.9g and %" PRIu64
+                           " saturations, wanted %.9g to %.9g and %" PRIu64 " to %" PRIu64,
+                           i / cache->kv_heads, i % cache->kv_heads, side_names[side], maximum,
+                           count, b->lowest_maximum, b->highest_maximum, b->fewest_saturations,
+                           b->most_saturations);
+        }
+    }
+}
+
+void test_cache_check_rest(trial *t, const test_cache *cache)
+{
+    check_untouched(t, cache);
+    check_statistics(t, cache);
+}
+
+/* ---- Reading ---- */
+
+reference_context test_cache_context(trial *t, const test_cache *cache, uint32_t layer,
+                                     uint32_t head)
+{
+    const uint32_t slots = cache->block_count * cache->block_size, head_size = cache->head_size;
+    const reference_context context = {
+        .keys = {slots, head_size,
+                 trial_alloc(t, reference_matrix_floats(slots, head_size), sizeof(float))},
+        .values = {head_size, slots,
+                   trial_alloc(t, reference_matrix_floats(head_size, slots), sizeof(float))},
+        .key_scale = cache->scales[SIDE_KEYS][layer * cache->kv_heads + head],
+        .value_scale = cache->scales[SIDE_VALUES][layer * cache->kv_heads + head],
+        .cache_dtype = cache->dtype,
+        .block_size = cache->block_size,
+    };
+    for (uint32_t slot = 0; slot < slots; slot++) {
+        const uint32_t block = slot / cache->block_size, within = slot % cache->block_size;
+        float key[TRIAL_MAX_HEAD_SIZE], value[TRIAL_MAX_HEAD_SIZE];
+        decode_slot(cache,
+                    cache->image + test_cache_offset(cache, block, layer, SIDE_KEYS, head, within),
+                    key);
+        decode_slot(
+            cache, cache->image + test_cache_offset(cache, block, layer, SIDE_VALUES, head, within),
+            value);
+        for (uint32_t i = 0; i < head_size; i++) {
+            *reference_at(&context.keys, slot, i) = key[i];
+            *reference_at(&context.values, i, slot) = value[i];
+        }
+    }
+    return context;
+}

@@ -1,0 +1,406 @@
+/* token.embed and token.sample, and the slots that join them. */
+#include "conform/cases.h"
+
+#include "conform/operations.h"
+#include "conform/sampler.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    FAVOURITES = 12, /* likely tokens, at which masks, biases and histories mostly aim */
+    HISTORY_LIMIT = 400,
+};
+
+/* One row of logits, and the sequence that it stands for. */
+typedef struct sampled_row {
+    tenon_sampling sampling;
+    int32_t favourites[FAVOURITES];
+    test_history history;
+    int32_t last_token; /* what its slot should hold */
+} sampled_row;
+
+typedef struct sampler_scene {
+    uint32_t count;
+    sampled_row *rows;
+    expected raw;
+    test_activation *logits, *embedded;
+    const test_weight *table;
+    tenon_sample *samples;
+} sampler_scene;
+
+static test_weight *create_table(trial *t)
+{
+    return test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING, t->shape.hidden_size,
+                                                    .part_rows = {t->shape.vocab_size}});
+}
+
+static void check_embedding(trial *t, const test_weight *table, test_activation *output,
+                            test_batch *batch, const int32_t *tokens)
+{
+    test_activation_poison(t, output);
+    test_batch_plan(t, batch);
+    queue_embed(t, table, output);
+    trial_end_step(t);
+    const expected wanted = expect_embed(t, table, tokens, batch->rows);
+    test_activation_check(t, output, &wanted, batch->rows, batch->plan.padded_rows);
+}
+
+static void embed(trial *t)
+{
+    static const uint32_t widths[] = {33, 100, 576, 4104}, row_counts[] = {1, 3, 70};
+    for (size_t i = 0; i < ARRAY_LENGTH(widths); i++) {
+        trial_reserve(t, (trial_scene){widths[i], .vocab_size = 131, .max_rows = 75});
+        trial_describe(t, "table 131 x %u", widths[i]);
+        const test_weight *table = create_table(t);
+        test_activation *output = test_activation_create(t, "embedding", widths[i]);
+        for (size_t j = 0; j < ARRAY_LENGTH(row_counts); j++) {
+            test_batch *batch = test_batch_of_rows(t, row_counts[j]);
+            batch->tokens[0] = 0;
+            batch->tokens[batch->rows - 1] = 130;
+            check_embedding(t, table, output, batch, batch->tokens);
+        }
+    }
+}
+
+/* ---- Random rows ---- */
+
+static double on_grid(double value, double step)
+{
+    return rint(value / step) * step;
+}
+
+static int32_t some_token(trial *t, const sampled_row *row)
+{
+    return trial_one_in(t, 4) ? (int32_t)random_below(&t->random, t->shape.vocab_size)
+                              : TRIAL_PICK(t, row->favourites);
+}
+
+static void draw_logits(trial *t, sampled_row *row, double *logits)
+{
+    static const double steps[] = {0x1p-14, 0x1p-14, 0.5}; /* the coarse one makes ties */
+    static const double offsets[] = {0, 0, -20, -6, 95};
+    const uint32_t count = t->shape.vocab_size;
+    const double step = TRIAL_PICK(t, steps), offset = TRIAL_PICK(t, offsets);
+    const double lead = trial_one_in(t, 4) ? 2 : log(count);
+    for (uint32_t token = 0; token < count; token++)
+        logits[token] = on_grid(offset + 1.5 * trial_normal(t), step);
+    for (size_t i = 0; i < FAVOURITES; i++) {
+        const uint32_t token = i == 0 ? count - 1 : i == 1 ? 0 : random_below(&t->random, count);
+        row->favourites[i] = (int32_t)token;
+        logits[token] = on_grid(offset + lead + trial_normal(t), step);
+    }
+}
+
+static void draw_mask(trial *t, sampled_row *row)
+{
+    const uint32_t words = divide_up(t->shape.vocab_size, 32);
+    uint32_t *allowed = trial_alloc(t, words, sizeof *allowed);
+    for (uint32_t i = 0; i < words; i++)
+        allowed[i] = (uint32_t)random_next(&t->random);
+    row->sampling.allowed = allowed;
+}
+
+static void draw_biases(trial *t, sampled_row *row)
+{
+    const uint32_t tries = trial_one_in(t, 4) ? 4 * TENON_MAX_LOGIT_BIASES : 6;
+    bool *taken = trial_alloc(t, t->shape.vocab_size, sizeof *taken);
+    int32_t *tokens = trial_alloc(t, TENON_MAX_LOGIT_BIASES, sizeof *tokens);
+    float *values = trial_alloc(t, TENON_MAX_LOGIT_BIASES, sizeof *values);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < tries && count < TENON_MAX_LOGIT_BIASES; i++) {
+        const int32_t token = some_token(t, row);
+        if (taken[token])
+            continue;
+        taken[token] = true;
+        tokens[count] = token;
+        values[count++] =
+            trial_one_in(t, 5) ? -INFINITY : (float)on_grid(2 * trial_normal(t), 0.25);
+    }
+    row->sampling.bias_count = count;
+    row->sampling.bias_tokens = tokens;
+    row->sampling.bias_values = values;
+}
+
+static void draw_penalties(trial *t, tenon_sampling *sampling)
+{
+    static const float repetition[] = {1, 2, 0.5F}, frequency[] = {0, 0.015625F, 0.5F, -0.03125F};
+    static const float presence[] = {0, 1.5F, -1};
+    sampling->repetition_penalty = TRIAL_PICK(t, repetition);
+    sampling->frequency_penalty = TRIAL_PICK(t, frequency);
+    sampling->presence_penalty = TRIAL_PICK(t, presence);
+}
+
+static void draw_filters(trial *t, tenon_sampling *sampling)
+{
+    static const float temperatures[] = {1, 1, 0.7F, 1.9F, 0.05F};
+    static const float min_ps[] = {0.001F, 0.05F, 0.3F, 1}, top_ps[] = {1e-6F, 0.3F, 0.8F, 0.97F};
+    static const uint32_t top_ks[] = {1, 2, 5, 9, 50, 900, 1000000};
+    sampling->temperature = TRIAL_PICK(t, temperatures);
+    sampling->min_p = trial_one_in(t, 3) ? TRIAL_PICK(t, min_ps) : 0;
+    sampling->top_k = trial_one_in(t, 2) ? TRIAL_PICK(t, top_ks) : 0;
+    sampling->top_p = trial_one_in(t, 2) ? TRIAL_PICK(t, top_ps) : 1;
+}
+
+static bool has_penalties(const tenon_sampling *sampling)
+{
+    return sampling->repetition_penalty != 1 || sampling->frequency_penalty != 0 ||
+           sampling->presence_penalty != 0;
+}
+
+static void remember(test_history *history, int32_t token, bool generated)
+{
+    history->seen[token] = true;
+    history->generated[token] += generated;
+}
+
+/* Sometimes with one token more often than a byte can count. */
+static void draw_history(trial *t, sampled_row *row)
+{
+    const uint32_t prompt_count = trial_between(t, 1, 8), varied = trial_between(t, 0, 8);
+    const uint32_t generated_count = varied + (trial_one_in(t, 4) ? 258 : 0);
+    int32_t tokens[HISTORY_LIMIT];
+    memset(row->history.seen, 0, t->shape.vocab_size * sizeof(bool));
+    memset(row->history.generated, 0, t->shape.vocab_size * sizeof(uint32_t));
+    for (uint32_t i = 0; i < prompt_count + generated_count; i++) {
+        tokens[i] = i < prompt_count + varied ? some_token(t, row) : row->favourites[2];
+        remember(&row->history, tokens[i], i >= prompt_count);
+    }
+    const tenon_history history = {
+        .size = sizeof history,
+        .slot = row->sampling.slot,
+        .tokens = trial_lend(t, tokens, prompt_count + generated_count, sizeof *tokens),
+        .prompt_count = prompt_count,
+        .generated_count = generated_count,
+    };
+    TRIAL_CALL(t, token, set_history, &history);
+    trial_reclaim(t);
+}
+
+/* ---- Sampling ---- */
+
+/* Every row starts greedy, with a slot of its own. */
+static sampler_scene create_scene(trial *t, uint32_t vocab_size, uint32_t count)
+{
+    trial_reserve(t, (trial_scene){8, .vocab_size = vocab_size, .max_rows = count + 3,
+                                   .max_length = HISTORY_LIMIT, .slot_count = count + 2});
+    trial_describe(t, "%u rows of %u logits", count, vocab_size);
+    sampler_scene scene = {.count = count, .raw = expected_zeros(t, count, vocab_size)};
+    scene.rows = trial_alloc(t, count, sizeof *scene.rows);
+    scene.logits = test_logits_create(t);
+    scene.embedded = test_activation_create(t, "embedding of the slots' tokens", 8);
+    scene.table = create_table(t);
+    scene.samples = trial_transfer(t, count * sizeof *scene.samples);
+    const uint32_t *slots = trial_permutation(t, t->shape.slot_count);
+    for (uint32_t i = 0; i < count; i++) {
+        sampled_row *row = &scene.rows[i];
+        row->sampling = (tenon_sampling){.size = sizeof(tenon_sampling),
+                                         .scored_token = TENON_NO_TOKEN,
+                                         .slot = slots[i],
+                                         .repetition_penalty = 1,
+                                         .top_p = 1};
+        row->history.seen = trial_alloc(t, vocab_size, sizeof(bool));
+        row->history.generated = trial_alloc(t, vocab_size, sizeof(uint32_t));
+        draw_logits(t, row, expected_row(&scene.raw, TRACK_EXACT, i));
+    }
+    return scene;
+}
+
+static const tenon_sampling *lend_sampling(trial *t, tenon_sampling sampling)
+{
+    const uint32_t words = divide_up(t->shape.vocab_size, 32), biases = sampling.bias_count;
+    sampling.allowed = trial_lend(t, sampling.allowed, words, sizeof(uint32_t));
+    sampling.bias_tokens = trial_lend(t, sampling.bias_tokens, biases, sizeof(int32_t));
+    sampling.bias_values = trial_lend(t, sampling.bias_values, biases, sizeof(float));
+    return trial_lend(t, &sampling, 1, sizeof sampling);
+}
+
+static void describe_row(trial *t, uint32_t index, const tenon_sampling *s)
+{
+    (void)snprintf(t->step, sizeof t->step,
+                   "row %u: scored %d, %s, %u biases, repetition %g, frequency %g, presence %g, "
+                   "temperature %g, min_p %g, top_k %u, top_p %g, random %.8f, %u top logprobs",
+                   index, s->scored_token, s->allowed ? "masked" : "no mask", s->bias_count,
+                   s->repetition_penalty, s->frequency_penalty, s->presence_penalty, s->temperature,
+                   s->min_p, s->top_k, s->top_p, s->random, s->top_logprob_count);
+}
+
+static void check_slots(trial *t, const sampler_scene *scene)
+{
+    test_sequence *decodes = trial_alloc(t, scene->count, sizeof *decodes);
+    int32_t *tokens = trial_alloc(t, scene->count, sizeof *tokens);
+    for (uint32_t i = 0; i < scene->count; i++)
+        decodes[i] = (test_sequence){1, 2};
+    test_batch *batch = test_batch_create(t, decodes, scene->count);
+    for (uint32_t i = 0; i < scene->count; i++) {
+        tokens[i] = scene->rows[i].last_token;
+        batch->tokens[i] = TENON_TOKEN_FROM_SLOT(scene->rows[i].sampling.slot);
+    }
+    check_embedding(t, scene->table, scene->embedded, batch, tokens);
+}
+
+static void check_round(trial *t, const sampler_scene *scene)
+{
+    const tenon_sampling **rows = trial_alloc(t, scene->count, sizeof(const tenon_sampling *));
+    for (uint32_t i = 0; i < scene->count; i++) {
+        const float edge = trial_one_in(t, 2) ? 0 : 1 - 0x1p-24F;
+        scene->rows[i].sampling.random = trial_one_in(t, 8) ? edge : random_unit(&t->random);
+        rows[i] = lend_sampling(t, scene->rows[i].sampling);
+    }
+    const size_t bytes = scene->count * sizeof *scene->samples;
+    memset(scene->samples, 0x7F, bytes);
+    test_activation_load(t, scene->logits, &scene->raw, scene->count);
+    const tenon_sample_args args = {sizeof args, scene->count, scene->logits->handle, rows,
+                                    scene->samples};
+    TRIAL_CALL(t, token, sample, &args);
+    trial_reclaim(t);
+    trial_wait(t);
+    trial_check_guards(t, "token.sample", scene->samples, bytes);
+
+    for (uint32_t i = 0; i < scene->count; i++) {
+        sampled_row *row = &scene->rows[i];
+        const int32_t token = scene->samples[i].token;
+        describe_row(t, i, &row->sampling);
+        sampler_judge(t, expected_row(&scene->raw, TRACK_EXACT, i), &row->sampling, &row->history,
+                      &scene->samples[i]);
+        if (row->sampling.scored_token != TENON_NO_TOKEN)
+            continue;
+        row->last_token = token == TENON_NO_TOKEN ? 0 : token;
+        if (token != TENON_NO_TOKEN && has_penalties(&row->sampling))
+            remember(&row->history, token, true);
+    }
+    check_slots(t, scene);
+}
+
+static void greedy(trial *t)
+{
+    static const uint32_t sizes[] = {5, 1003, 4096, 50257};
+    for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++) {
+        const sampler_scene scene = create_scene(t, sizes[i], sizes[i] < 2000 ? 40 : 3);
+        check_round(t, &scene);
+    }
+}
+
+static void check_every_field(trial *t, uint32_t vocab_size, uint32_t count, uint32_t rounds)
+{
+    static const uint32_t top_counts[] = {0, 0, 1, 5, TENON_MAX_TOP_LOGPROBS};
+    const sampler_scene scene = create_scene(t, vocab_size, count);
+    for (uint32_t i = 0; i < count; i++) {
+        sampled_row *row = &scene.rows[i];
+        if (trial_one_in(t, 4))
+            draw_mask(t, row);
+        if (trial_one_in(t, 3))
+            draw_biases(t, row);
+        if (trial_one_in(t, 2))
+            draw_penalties(t, &row->sampling);
+        if (!trial_one_in(t, 4))
+            draw_filters(t, &row->sampling);
+        row->sampling.top_logprob_count = TRIAL_PICK(t, top_counts);
+    }
+    for (uint32_t round = 0; round < rounds; round++) {
+        for (uint32_t i = 0; i < count; i++) {
+            sampled_row *row = &scene.rows[i];
+            if (has_penalties(&row->sampling) && (round == 0 || trial_one_in(t, 4)))
+                draw_history(t, row);
+            const bool scores = round > 0 && trial_one_in(t, 6);
+            row->sampling.scored_token = scores ? some_token(t, row) : TENON_NO_TOKEN;
+        }
+        if (round > 0)
+            check_slots(t, &scene); /* a new history leaves the last token alone */
+        check_round(t, &scene);
+    }
+}
+
+static void every_field(trial *t)
+{
+    check_every_field(t, 7, 24, 3);
+    check_every_field(t, 259, t->quick ? 40 : 300, 4);
+    check_every_field(t, 5003, t->quick ? 8 : 40, 3);
+}
+
+static void large_vocabulary(trial *t)
+{
+    check_every_field(t, t->quick ? 32003 : 151937, t->quick ? 3 : 8, 2);
+}
+
+/* Every other row cannot give a token, which must not disturb its neighbours. */
+static void no_token(trial *t)
+{
+    static const double spoilers[] = {NAN, INFINITY, -INFINITY};
+    const uint32_t vocab_size = 1003;
+    const sampler_scene scene = create_scene(t, vocab_size, 32);
+    check_round(t, &scene);
+    for (uint32_t i = 0; i < scene.count; i++) {
+        sampled_row *row = &scene.rows[i];
+        if (trial_one_in(t, 2))
+            draw_filters(t, &row->sampling);
+        row->sampling.top_logprob_count = trial_between(t, 0, 2);
+        if (i % 8 == 1) {
+            /* Nothing is allowed but tokens that do not exist, and perhaps one that is banned. */
+            static const int32_t banned_token = 5;
+            static const float ban = -INFINITY;
+            uint32_t *allowed = trial_alloc(t, divide_up(vocab_size, 32), sizeof *allowed);
+            allowed[vocab_size / 32] = UINT32_MAX << vocab_size % 32;
+            allowed[0] = i % 16 == 1 ? 1U << banned_token : 0;
+            row->sampling.allowed = allowed;
+            row->sampling.bias_count = 1;
+            row->sampling.bias_tokens = &banned_token;
+            row->sampling.bias_values = &ban;
+        } else if (i % 2) {
+            expected_row(&scene.raw, TRACK_EXACT, i)[some_token(t, row)] =
+                spoilers[i % ARRAY_LENGTH(spoilers)];
+        }
+    }
+    check_round(t, &scene);
+}
+
+/* Steps are queued far ahead of the device, each embedding the token sampled in the one before. */
+static void in_flight(trial *t)
+{
+    enum {
+        STEPS = 24
+    };
+    const sampler_scene scene = create_scene(t, 1003, STEPS);
+    test_activation *logits[STEPS], *embedded[STEPS];
+    test_batch *batches[STEPS];
+    for (uint32_t i = 0; i < STEPS; i++) {
+        const expected row = expected_rows(&scene.raw, i, 1);
+        logits[i] = test_logits_create(t);
+        test_activation_load(t, logits[i], &row, 1);
+        embedded[i] = test_activation_create(t, "embedding", t->shape.hidden_size);
+        const test_sequence sequences[] = {{1, i + 1}, {i % 5 + 1, 9}};
+        batches[i] = test_batch_create(t, sequences, ARRAY_LENGTH(sequences));
+        scene.rows[i].sampling.slot = i % 2;
+        draw_mask(t, &scene.rows[i]);
+    }
+    for (uint32_t i = 0; i < STEPS; i++) {
+        const tenon_sampling *sampling = lend_sampling(t, scene.rows[i].sampling);
+        const tenon_sample_args args = {sizeof args, 1, logits[i]->handle, &sampling,
+                                        &scene.samples[i]};
+        TRIAL_CALL(t, token, sample, &args);
+        batches[i]->tokens[0] = TENON_TOKEN_FROM_SLOT(i % 2);
+        test_batch_plan(t, batches[i]);
+        queue_embed(t, scene.table, embedded[i]);
+        trial_end_step(t);
+    }
+    trial_wait(t);
+    for (uint32_t i = 0; i < STEPS; i++) {
+        (void)snprintf(t->step, sizeof t->step, "step %u of %d queued at once", i, STEPS);
+        const test_batch *batch = batches[i];
+        sampler_judge(t, expected_row(&scene.raw, TRACK_EXACT, i), &scene.rows[i].sampling,
+                      &scene.rows[i].history, &scene.samples[i]);
+        batch->tokens[0] = scene.samples[i].token;
+        const expected wanted = expect_embed(t, scene.table, batch->tokens, batch->rows);
+        test_activation_check(t, embedded[i], &wanted, batch->rows, batch->plan.padded_rows);
+    }
+}
+
+const conform_case token_cases[] = {
+    CONFORM_CASE("embed.rows", embed, SPREAD_DTYPES, SPREAD_DTYPES),
+    CONFORM_CASE("sample.greedy", greedy, SPREAD_ONCE, SPREAD_ONCE),
+    CONFORM_CASE("sample.every_field", every_field, SPREAD_DTYPES, SPREAD_ONCE),
+    CONFORM_CASE("sample.large_vocabulary", large_vocabulary, SPREAD_ONCE, SPREAD_ONCE),
+    CONFORM_CASE("sample.no_token", no_token, SPREAD_ONCE, SPREAD_ONCE),
+    CONFORM_CASE("sample.in_flight", in_flight, SPREAD_ONCE, SPREAD_ONCE),
+    {0},
+};
