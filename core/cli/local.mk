@@ -6,6 +6,7 @@ tenon_SOURCES = \
 	core/cli/bench_load.c core/cli/bench_load.h \
 	core/cli/command.h \
 	core/cli/config.c \
+	core/cli/conform.c \
 	core/cli/engine_report.c core/cli/engine_report.h \
 	core/cli/generate.c core/cli/generate_flags.c core/cli/generate_flags.h \
 	core/cli/transcript.c core/cli/transcript.h \
