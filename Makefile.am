@@ -33,7 +33,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh docs
+EXTRA_DIST = autogen.sh docs quickstart.sh tests/lint.sh .clang-format .clang-tidy ruff.toml
 
 include core/base/local.mk
 include core/config/local.mk

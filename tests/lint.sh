@@ -5,6 +5,8 @@ set -uo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 passed=0 failed=0 skipped=0
+clang_format=$(command -v clang-format-14 || echo clang-format)
+clang_tidy=$(command -v clang-tidy-14 || echo clang-tidy)
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 
@@ -87,7 +89,7 @@ tidy() {
         fi
     done
     printf '%s\n' "${sources[@]}" |
-        xargs -r -P "${LINT_JOBS:-1}" -I{} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |
+        xargs -r -P "${LINT_JOBS:-1}" -I{} "$clang_tidy" --quiet {} -- "${flags[@]}" 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
@@ -100,11 +102,11 @@ done
 (($#)) || mapfile -t files < <(project_files)
 
 check layering '^(core|include|plugins)/.*\.(c|h|cu|cuh|hip)$' layering
-check clang-format '\.(c|h|cu|cuh|hip)$' clang-format --dry-run --Werror
+check clang-format '\.(c|h|cu|cuh|hip)$' "$clang_format" --dry-run --Werror
 check 'ruff check' '\.py$' "${RUFF:-ruff}" check --quiet
 check 'ruff format' '\.py$' "${RUFF:-ruff}" format --quiet --diff
 check shellcheck '\.sh$|^\.ci/run$' shellcheck --external-sources --source-path=SCRIPTDIR
 check clang-tidy '\.c$' tidy
 
-echo "lint: $passed passed, $failed failed, $skipped skipped"
+echo "Lint checks that passed: $passed; failed: $failed; skipped: $skipped"
 ((failed == 0))
