@@ -85,7 +85,7 @@ build() {
     say "Building in $1"
     mkdir -p "$1"
     logged "$1/configure.out" configure_in "$@" || return
-    sed -n '/will be built with/,$p' "$1/configure.out" >&2
+    sed -n '/will be built with/,$ { /^    /p }' "$1/configure.out" >&2
     logged "$1/make.out" make -C "$1" -j "$jobs"
 }
 

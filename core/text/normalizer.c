@@ -59,7 +59,7 @@ tenon_status replacement_read(const json_object *component, text_span *from, tex
 
 static tenon_status read_replace(void *self, const json_object *component, tenon_error *error)
 {
-    text_span from, to;
+    text_span from = {0}, to = {0};
     TENON_TRY(replacement_read(component, &from, &to, error));
     return add_step(self, (normalizer_step){.kind = STEP_REPLACE}, from, to, error);
 }
