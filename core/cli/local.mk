@@ -2,6 +2,7 @@ bin_PROGRAMS += tenon
 tenon_LDADD = libcore.la
 tenon_SOURCES = \
 	core/cli/arguments.c core/cli/arguments.h \
+	core/cli/bench_kernels.c core/cli/kernel_timer.c core/cli/kernel_timer.h \
 	core/cli/bench_latency.c core/cli/bench_throughput.c \
 	core/cli/bench_load.c core/cli/bench_load.h \
 	core/cli/command.h \

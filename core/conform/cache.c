@@ -292,8 +292,13 @@ static void check_statistics(trial *t, const test_cache *cache)
         saturations[side] =
             memset(trial_alloc(t, heads, sizeof(uint64_t)), 0xFF, heads * sizeof(uint64_t));
     }
-    const tenon_cache_statistics args = {sizeof args, maxima[SIDE_KEYS], maxima[SIDE_VALUES],
-                                         saturations[SIDE_KEYS], saturations[SIDE_VALUES]};
+    const tenon_cache_statistics args = {
+        .size = sizeof args,
+        .key_maxima = maxima[SIDE_KEYS],
+        .value_maxima = maxima[SIDE_VALUES],
+        .key_saturations = saturations[SIDE_KEYS],
+        .value_saturations = saturations[SIDE_VALUES],
+    };
     TRIAL_CALL(t, cache, statistics, cache->handle, &args);
 
     for (cache_side side = 0; side < SIDE_COUNT; side++) {

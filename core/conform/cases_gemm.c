@@ -40,7 +40,13 @@ static test_product create_product(trial *t, const product_spec *spec, uint32_t 
 {
     static const char *const operands[] = {"plain input", "norm", "addend and norm"};
     const uint32_t columns = spec->columns, ffn_size = spec->ffn_size, width = output_width(spec);
-    trial_scene scene = {.hidden_size = columns, .ffn_size = ffn_size ? ffn_size : width};
+    trial_scene scene = {
+        .hidden_size = columns,
+        .ffn_size = ffn_size ? ffn_size : width,
+        .expert_count = spec->expert_count,
+        .experts_per_row = spec->experts_per_row,
+        .expert_ffn_size = spec->expert_count ? ffn_size : 0,
+    };
     test_sequences_fit(&scene, &(test_sequence){max_rows, max_rows}, 1);
     test_scene_leave_room(t, &scene);
     trial_reserve(t, scene);

@@ -50,8 +50,14 @@ static test_model *create_model(trial *t)
         .vocab_size = awkward ? 515 : 512,
         .query_heads = trial_one_in(t, 2) ? 4 : 6,
         .kv_heads = 2,
+        .rope_scale = 1.14F,
         .window = t->requirements.features & TENON_FEATURE_SLIDING_WINDOW ? 19 : 0,
     };
+    if (t->requirements.features & TENON_FEATURE_ROUTED_FFN) {
+        /* Every row takes every expert, since a chain could not be kept clear of near-ties. */
+        scene.expert_count = scene.experts_per_row = 3;
+        scene.expert_ffn_size = scene.ffn_size;
+    }
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
         test_sequences_fit(&scene, steps[i].sequences, sequence_count(&steps[i]));
     test_scene_leave_room(t, &scene);
@@ -143,8 +149,7 @@ static void replay(trial *t)
             trial_end_step(t);
             continue;
         }
-        t->in_step = false;
-        TRIAL_CALL(t, graph, replay, graph);
+        trial_replay(t, graph);
         const size_t used = strlen(t->step);
         (void)snprintf(t->step + used, sizeof t->step - used, ", replayed");
         test_model_check(t, model, batch);

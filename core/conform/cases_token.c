@@ -250,8 +250,13 @@ static void check_round(trial *t, const sampler_scene *scene)
     const size_t bytes = scene->count * sizeof *scene->samples;
     memset(scene->samples, 0x7F, bytes);
     test_activation_load(t, scene->logits, &scene->raw, scene->count);
-    const tenon_sample_args args = {sizeof args, scene->count, scene->logits->handle, rows,
-                                    scene->samples};
+    const tenon_sample_args args = {
+        .size = sizeof args,
+        .count = scene->count,
+        .logits = scene->logits->handle,
+        .rows = rows,
+        .samples = scene->samples,
+    };
     TRIAL_CALL(t, token, sample, &args);
     trial_reclaim(t);
     trial_wait(t);
@@ -375,8 +380,13 @@ static void in_flight(trial *t)
     }
     for (uint32_t i = 0; i < STEPS; i++) {
         const tenon_sampling *sampling = lend_sampling(t, scene.rows[i].sampling);
-        const tenon_sample_args args = {sizeof args, 1, logits[i]->handle, &sampling,
-                                        &scene.samples[i]};
+        const tenon_sample_args args = {
+            .size = sizeof args,
+            .count = 1,
+            .logits = logits[i]->handle,
+            .rows = &sampling,
+            .samples = &scene.samples[i],
+        };
         TRIAL_CALL(t, token, sample, &args);
         batches[i]->tokens[0] = TENON_TOKEN_FROM_SLOT(i % 2);
         test_batch_plan(t, batches[i]);

@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-/* Every row takes every expert, since a near-tie between two could not be kept out of a chain. */
-enum {
-    EXPERTS = 3
-};
-
 static bool has_feature(const trial *t, uint64_t feature)
 {
     return (t->requirements.features & feature) != 0;
@@ -72,13 +67,13 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
 static test_product create_ffn(trial *t, const test_model *model, test_weight_format format)
 {
     const uint32_t hidden_size = t->shape.hidden_size, ffn_size = t->shape.ffn_size;
-    const uint32_t experts = has_feature(t, TENON_FEATURE_ROUTED_FFN) ? EXPERTS : 0;
+    const uint32_t experts = t->shape.expert_count;
     test_product ffn = {
         .input = model->residual,
         .addend = model->delta,
         .output = model->ffn_delta,
         .consumer = TENON_CONSUMER_ADDEND,
-        .experts_per_row = experts,
+        .experts_per_row = t->shape.experts_per_row,
     };
     ffn.norm = test_norm_create(t, hidden_size);
     ffn.weight = test_weight_create(

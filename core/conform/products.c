@@ -7,7 +7,8 @@
 
 void queue_embed(trial *t, const test_weight *table, test_activation *output)
 {
-    const tenon_embed_args args = {sizeof args, table->handle, output->handle};
+    const tenon_embed_args args = {
+        .size = sizeof args, .table = table->handle, .output = output->handle};
     TRIAL_CALL(t, token, embed, &args);
 }
 

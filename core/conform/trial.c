@@ -239,12 +239,15 @@ void trial_reserve(trial *t, trial_scene scene)
         .kv_heads = larger(scene.kv_heads, 1),
         .window = scene.window,
         .rope_frequencies = scene.unrotated ? NULL : t->rope_frequencies,
-        .rope_scale = scene.unrotated || trial_one_in(t, 2) ? 1 : 1.14F,
+        .rope_scale = scene.rope_scale > 0 ? scene.rope_scale : 1,
         .max_rows = rows,
         .max_sequences = scene.max_sequences ? scene.max_sequences : rows,
         .max_outputs = scene.max_outputs ? scene.max_outputs : rows,
         .max_length = scene.max_length ? scene.max_length : rows,
         .slot_count = larger(scene.slot_count, 1),
+        .expert_count = scene.expert_count,
+        .experts_per_row = scene.experts_per_row,
+        .expert_ffn_size = scene.expert_ffn_size,
     };
     TRIAL_CALL(t, device, reserve, &t->shape);
 }
@@ -275,6 +278,12 @@ tenon_graph *trial_capture_end(trial *t)
     TRIAL_CALL(t, graph, capture_end, &graph);
     trial_hold(t, TRIAL_GRAPH, graph);
     return graph;
+}
+
+void trial_replay(trial *t, tenon_graph *graph)
+{
+    t->in_step = false;
+    TRIAL_CALL(t, graph, replay, graph);
 }
 
 /* ---- Random input ---- */

@@ -51,6 +51,8 @@ typedef struct trial_scene {
     uint32_t query_heads, kv_heads, window;
     uint32_t block_size; /* 0: the plugin's choice */
     uint32_t max_rows, max_sequences, max_outputs, max_length, slot_count;
+    uint32_t expert_count, experts_per_row, expert_ffn_size;
+    float rope_scale; /* 0: 1 */
     bool unrotated;
 } trial_scene;
 
@@ -75,6 +77,7 @@ void trial_wait(trial *t);
 void trial_end_step(trial *t);
 void trial_capture_begin(trial *t);
 tenon_graph *trial_capture_end(trial *t);
+void trial_replay(trial *t, tenon_graph *graph);
 
 /* Zeroed, and kept until the scene ends. */
 __attribute__((returns_nonnull)) void *trial_alloc(trial *t, size_t count, size_t size);
