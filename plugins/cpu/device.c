@@ -1,8 +1,10 @@
 #include "device.h"
 
 #include "attention.h"
+#include "experts.h"
 #include "gemm.h"
 #include "machine.h"
+#include "matmul.h"
 #include "region.h"
 #include "sampler.h"
 #include "step.h"
@@ -121,6 +123,8 @@ tenon_status device_reserve(tenon_device *device, const tenon_shape *shape, teno
     device->step = step_reserve(device, shape->rope_frequencies);
     device->attention = attention_reserve(device);
     device->gemm = gemm_reserve(device);
+    device->experts = experts_reserve(device);
+    device->matmul = matmul_reserve(device);
     device->sampler = sampler_reserve(device);
     if (device->workspace_failed) {
         release_workspace(device);
@@ -133,6 +137,16 @@ tenon_status device_check_reserved(const tenon_device *device, tenon_error *erro
 {
     if (!device->step)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "device.reserve must come before this call");
+    return TENON_OK;
+}
+
+tenon_status device_check_limit(const char *name, uint32_t needed, uint32_t reserved,
+                                tenon_error *error)
+{
+    if (needed > reserved)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "this call needs a shape with %s of %u, but %u was reserved", name,
+                          needed, reserved);
     return TENON_OK;
 }
 

@@ -14,6 +14,8 @@ enum {
 typedef struct cpu_step cpu_step;
 typedef struct attention_workspace attention_workspace;
 typedef struct gemm_workspace gemm_workspace;
+typedef struct experts_workspace experts_workspace;
+typedef struct matmul_scratch matmul_scratch;
 typedef struct sampler_workspace sampler_workspace;
 
 /* Always float32, whatever the model's dtype. */
@@ -37,6 +39,8 @@ struct tenon_device {
     cpu_step *step;
     attention_workspace *attention;
     gemm_workspace *gemm;
+    experts_workspace *experts;
+    matmul_scratch *matmul;
     sampler_workspace *sampler;
     struct workspace_array *workspace;
     bool workspace_failed;
@@ -48,6 +52,9 @@ void device_close(tenon_device *device);
 tenon_status device_reserve(tenon_device *device, const tenon_shape *shape, tenon_error *error);
 tenon_status device_memory(tenon_device *device, tenon_memory *memory, tenon_error *error);
 tenon_status device_check_reserved(const tenon_device *device, tenon_error *error);
+/* Fails if a call needs more than the shape's field `name` reserved. */
+tenon_status device_check_limit(const char *name, uint32_t needed, uint32_t reserved,
+                                tenon_error *error);
 
 /* A zeroed array that lives until the next `reserve`. On failure it returns NULL and sets
  * workspace_failed, so that many can be taken and checked once. */

@@ -1,24 +1,17 @@
 #include "gemm.h"
 
 #include "activation.h"
+#include "experts.h"
 #include "matmul.h"
 #include "step.h"
 #include "weight.h"
-
-#include <math.h>
 
 enum {
     NORM_TASK_ROWS = 16,
 };
 
 struct gemm_workspace {
-    matmul_scratch *scratch;
-    tenon_activation normed, gated;
-
-    /* For routed layers. In `routing`, the shares of a row's chosen experts are negated. */
-    tenon_activation routing, expert_input;
-    uint32_t *expert_rows;
-    float *expert_shares;
+    tenon_activation normed, inner;
 };
 
 typedef struct norm_job {
@@ -34,38 +27,9 @@ gemm_workspace *gemm_reserve(tenon_device *device)
     gemm_workspace *work = device_take(device, 1, sizeof *work);
     if (!work)
         return NULL;
-    work->scratch = matmul_reserve(device);
     work->normed = activation_take(device, shape->max_rows, shape->hidden_size);
-    work->gated = activation_take(device, shape->max_rows, shape->ffn_size);
+    work->inner = activation_take(device, shape->max_rows, shape->ffn_size);
     return work;
-}
-
-tenon_status gemm_reserve_experts(tenon_device *device, uint32_t expert_count, tenon_error *error)
-{
-    gemm_workspace *work = device->gemm;
-    if (expert_count <= work->routing.width)
-        return TENON_OK;
-    const uint32_t rows = device->shape.max_rows;
-    gemm_workspace grown = *work;
-    grown.routing = activation_take(device, rows, expert_count);
-    grown.expert_input = activation_take(device, rows, device->shape.hidden_size);
-    grown.expert_rows = device_take(device, rows, sizeof *grown.expert_rows);
-    grown.expert_shares = device_take(device, rows, sizeof *grown.expert_shares);
-    if (device->workspace_failed) {
-        device->workspace_failed = false;
-        return FAIL_OUT_OF_MEMORY(error, "routing rows to experts");
-    }
-    *work = grown;
-    return TENON_OK;
-}
-
-static tenon_status check_reserved_width(const char *name, uint32_t width, uint32_t reserved,
-                                         tenon_error *error)
-{
-    if (width > reserved)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "a width of %u exceeds the reserved %s of %u",
-                          width, name, reserved);
-    return TENON_OK;
 }
 
 static tenon_status check_operand(const tenon_device *device, const tenon_operand *operand,
@@ -74,14 +38,24 @@ static tenon_status check_operand(const tenon_device *device, const tenon_operan
     TENON_TRY(step_check_planned(device, error));
     const uint32_t rows = device->step->row_count;
     TENON_TRY(activation_check(operand->input, "a product's input", rows, width, error));
-    if (operand->addend && !operand->norm)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "an addend needs a norm");
+    if ((operand->addend || operand->centered) && !operand->norm)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "an addend or centering needs a norm");
     if (operand->addend)
         TENON_TRY(activation_check(operand->addend, "a product's addend", rows, width, error));
     if (!operand->norm)
         return TENON_OK;
     TENON_TRY(weight_check_norm(operand->norm, width, error));
-    return check_reserved_width("hidden_size", width, device->shape.hidden_size, error);
+    return device_check_limit("hidden_size", width, device->shape.hidden_size, error);
+}
+
+static void center(float *output, const float *input, size_t count)
+{
+    double sum = 0;
+    for (size_t i = 0; i < count; i++)
+        sum += input[i];
+    const double mean = sum / (double)count;
+    for (size_t i = 0; i < count; i++)
+        output[i] = (float)(input[i] - mean);
 }
 
 static void norm_task(const void *argument, uint32_t task, uint32_t thread)
@@ -94,10 +68,15 @@ static void norm_task(const void *argument, uint32_t task, uint32_t thread)
     for (uint32_t i = first; i < MIN(first + NORM_TASK_ROWS, job->rows); i++) {
         const uint32_t row = job->chosen_rows ? job->chosen_rows[i] : i;
         float *input = activation_row(operand->input, row);
+        float *normed = activation_row(&job->device->gemm->normed, i);
         if (operand->addend)
             kernels->mix(input, input, 1, activation_row(operand->addend, row), 1, width);
-        kernels_rms_norm(kernels, activation_row(&job->device->gemm->normed, i), input,
-                         operand->norm->norm, operand->norm_epsilon, width);
+        if (operand->centered)
+            center(normed, input, width);
+        kernels_rms_norm(kernels, normed, operand->centered ? normed : input, operand->norm->norm,
+                         operand->norm_epsilon, width);
+        if (operand->centered && operand->norm->norm_bias)
+            kernels->mix(normed, normed, 1, operand->norm->norm_bias, 1, width);
     }
 }
 
@@ -112,21 +91,10 @@ static const tenon_activation *evaluate_operand(const tenon_device *device,
     return &device->gemm->normed;
 }
 
-static void multiply(const tenon_device *device, matmul_args args)
-{
-    matmul_run(device, device->gemm->scratch, &args);
-}
-
-static bool is_dense_linear(const tenon_weight *weight)
-{
-    return (weight->role == TENON_ROLE_LINEAR || weight->role == TENON_ROLE_EMBEDDING) &&
-           weight->expert_count == 0;
-}
-
 tenon_status gemm_linear(tenon_device *device, const tenon_linear_args *args, tenon_error *error)
 {
     const tenon_weight *weight = args->weight;
-    if (!is_dense_linear(weight))
+    if (!weight_is_dense_linear(weight))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "gemm.linear needs a dense linear weight or an embedding");
     TENON_TRY(check_operand(device, args->operand, weight->columns, error));
@@ -139,98 +107,44 @@ tenon_status gemm_linear(tenon_device *device, const tenon_linear_args *args, te
 
     const tenon_activation *input =
         evaluate_operand(device, args->operand, only_outputs ? step->output_rows : NULL, rows);
-    multiply(device,
-             (matmul_args){.input = input, .output = args->output, .rows = rows, .weight = weight});
+    matmul_run(device, (matmul_args){input, weight, args->output, .rows = rows});
     return TENON_OK;
+}
+
+static tenon_status check_pair(const tenon_device *device, const tenon_ffn_args *args,
+                               const tenon_weight *gate_up, const tenon_weight *down,
+                               uint32_t expert_count, tenon_error *error)
+{
+    const bool is_gated = args->router || args->nonlinearity == TENON_NONLINEARITY_SWIGLU;
+    if (gate_up->role != (is_gated ? TENON_ROLE_GATE_UP : TENON_ROLE_LINEAR) || !down ||
+        down->role != TENON_ROLE_LINEAR || down->columns != gate_up->rows ||
+        gate_up->columns != args->operand->input->width)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "an ffn's gate_up must suit its input and nonlinearity, and down must "
+                          "suit gate_up");
+    if (gate_up->expert_count != expert_count || down->expert_count != expert_count)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "gate_up and down have %u and %u experts, but are routed as %u",
+                          gate_up->expert_count, down->expert_count, expert_count);
+    TENON_TRY(device_check_limit("ffn_size", gate_up->rows, device->shape.ffn_size, error));
+    return activation_check(args->output, "an ffn's output", device->step->row_count, down->rows,
+                            error);
 }
 
 static tenon_status check_ffn(const tenon_device *device, const tenon_ffn_args *args,
                               tenon_error *error)
 {
-    const tenon_weight *gate_up = args->gate_up, *down = args->down, *router = args->router;
-    const uint32_t experts = gate_up->expert_count;
-    if (gate_up->role != TENON_ROLE_GATE_UP || down->role != TENON_ROLE_LINEAR ||
-        down->columns != gate_up->rows || down->expert_count != experts)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "gemm.ffn needs a gate_up weight, and a linear one that matches it");
-    TENON_TRY(check_operand(device, args->operand, gate_up->columns, error));
-    TENON_TRY(check_reserved_width("ffn_size", gate_up->rows, device->shape.ffn_size, error));
-    TENON_TRY(activation_check(args->output, "an ffn's output", device->step->row_count, down->rows,
-                               error));
-    if (!router && experts == 0)
-        return TENON_OK;
-    if (!router || !is_dense_linear(router) || router->rows != experts ||
-        router->columns != gate_up->columns || args->experts_per_row == 0 ||
-        args->experts_per_row > experts)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%u experts need a router with a row for each, and experts_per_row from "
-                          "1 to their count",
-                          experts);
-    return check_reserved_width("hidden_size", gate_up->columns, device->shape.hidden_size, error);
-}
-
-/* Turns one row's logits into probabilities, and negates the chosen ones. NaN logits still
- * choose experts, so that the NaN reaches the output. */
-static void choose_experts(const cpu_kernels *kernels, const tenon_ffn_args *args, float *shares)
-{
-    const uint32_t count = args->router->rows;
-    double total = kernels->exponentiate(shares, shares, kernels->maximum(shares, count), 1, count);
-    for (uint32_t expert = 0; expert < count; expert++)
-        shares[expert] = fabsf(shares[expert]);
-
-    double chosen_total = 0;
-    for (uint32_t chosen = 0; chosen < args->experts_per_row; chosen++) {
-        uint32_t best = 0;
-        while (signbit(shares[best]))
-            best++;
-        for (uint32_t expert = best + 1; expert < count; expert++)
-            if (shares[expert] > shares[best])
-                best = expert;
-        chosen_total += shares[best];
-        shares[best] = -shares[best];
-    }
-    if (args->renormalize && !isnan(total))
-        total = chosen_total;
-    for (uint32_t expert = 0; expert < count; expert++)
-        shares[expert] = copysignf((float)(shares[expert] / total), shares[expert]);
-}
-
-/* Copies the rows that chose `expert` to the top of expert_input, and counts them. */
-static uint32_t gather_rows(const tenon_device *device, const tenon_activation *input,
-                            uint32_t width, uint32_t expert)
-{
-    const gemm_workspace *work = device->gemm;
-    uint32_t count = 0;
-    for (uint32_t row = 0; row < device->step->row_count; row++) {
-        const float share = activation_row(&work->routing, row)[expert];
-        if (!signbit(share))
-            continue;
-        memcpy(activation_row(&work->expert_input, count), activation_row(input, row),
-               width * sizeof(float));
-        work->expert_rows[count] = row;
-        work->expert_shares[count++] = -share;
-    }
-    return count;
-}
-
-/* Experts run in turn, so a row's sum has the same order in any batch. */
-static void run_experts(const tenon_device *device, const tenon_ffn_args *args,
-                        const tenon_activation *input)
-{
-    const gemm_workspace *work = device->gemm;
-    const uint32_t rows = device->step->row_count;
-    multiply(device, (matmul_args){input, &work->routing, rows, args->router, 0, NULL, NULL});
-    for (uint32_t row = 0; row < rows; row++) {
-        choose_experts(device->kernels, args, activation_row(&work->routing, row));
-        memset(activation_row(args->output, row), 0, args->output->width * sizeof(float));
-    }
-    for (uint32_t expert = 0; expert < args->router->rows; expert++) {
-        const uint32_t count = gather_rows(device, input, args->gate_up->columns, expert);
-        multiply(device, (matmul_args){&work->expert_input, &work->gated, count, args->gate_up,
-                                       expert, NULL, NULL});
-        multiply(device, (matmul_args){&work->gated, args->output, count, args->down, expert,
-                                       work->expert_rows, work->expert_shares});
-    }
+    if (args->nonlinearity > TENON_NONLINEARITY_GELU_TANH)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "nonlinearity %d is unknown",
+                          (int)args->nonlinearity);
+    TENON_TRY(check_operand(device, args->operand, args->gate_up->columns, error));
+    TENON_TRY(check_pair(device, args, args->gate_up, args->down,
+                         args->router ? args->router->rows : 0, error));
+    if (args->shared_gate_up)
+        TENON_TRY(check_pair(device, args, args->shared_gate_up, args->shared_down, 0, error));
+    if (args->router || args->shared_gate_up)
+        return experts_check(device, args, error);
+    return TENON_OK;
 }
 
 tenon_status gemm_ffn(tenon_device *device, const tenon_ffn_args *args, tenon_error *error)
@@ -238,12 +152,13 @@ tenon_status gemm_ffn(tenon_device *device, const tenon_ffn_args *args, tenon_er
     TENON_TRY(check_ffn(device, args, error));
     const uint32_t rows = device->step->row_count;
     const tenon_activation *input = evaluate_operand(device, args->operand, NULL, rows);
-    const tenon_activation *gated = &device->gemm->gated;
+    const tenon_activation *inner = &device->gemm->inner;
     if (args->router) {
-        run_experts(device, args, input);
-    } else {
-        multiply(device, (matmul_args){input, gated, rows, args->gate_up, 0, NULL, NULL});
-        multiply(device, (matmul_args){gated, args->output, rows, args->down, 0, NULL, NULL});
+        experts_run(device, args, input, inner);
+        return TENON_OK;
     }
+    matmul_run(device,
+               (matmul_args){input, args->gate_up, inner, rows, .ungated = args->nonlinearity});
+    matmul_run(device, (matmul_args){inner, args->down, args->output, .rows = rows});
     return TENON_OK;
 }

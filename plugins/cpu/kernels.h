@@ -4,6 +4,8 @@
 
 #include "common.h"
 
+#include <math.h>
+
 /* A panel is [depth][PANEL_WIDTH] stored numbers: the right side of a product, for PANEL_WIDTH
  * outputs. Weights, keys and values all have this form. A step of a UINT4 panel is 8 bytes, with
  * lanes 0 to 7 in their low nibbles. */
@@ -27,6 +29,10 @@ typedef struct panel_product {
     bool accumulate; /* add to the output */
 } panel_product;
 
+/* TENON_NONLINEARITY_GELU_TANH is x * sigmoid(GELU_SLOPE * x * (1 + GELU_CUBIC * x * x)). */
+#define GELU_SLOPE ((float)(M_2_SQRTPI * M_SQRT2))
+#define GELU_CUBIC 0.044715F
+
 typedef struct cpu_kernels {
     const char *name;
     void (*multiply)(const panel_product *product);
@@ -38,6 +44,8 @@ typedef struct cpu_kernels {
                            size_t count);
     /* output = silu(gate) * up */
     void (*gate)(float *output, const float *gate, const float *up, size_t count);
+    /* For the ungated nonlinearities. */
+    void (*activate)(float *output, const float *input, tenon_nonlinearity kind, size_t count);
     /* output = input * scale */
     void (*scale)(float *output, const float *input, float scale, size_t count);
     /* output = input * scale * weights, possibly in place */
@@ -56,7 +64,7 @@ static inline void kernels_rms_norm(const cpu_kernels *kernels, float *output, c
                                     const float *weights, float epsilon, size_t count)
 {
     const double mean = kernels->sum_squares(input, count) / (double)count;
-    kernels->weigh(output, input, (float)(1 / __builtin_sqrt(mean + epsilon)), weights, count);
+    kernels->weigh(output, input, (float)(1 / sqrt(mean + epsilon)), weights, count);
 }
 
 #endif

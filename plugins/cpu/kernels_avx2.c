@@ -101,16 +101,34 @@ AVX2 static double exponentiate(float *output, const float *input, float largest
     return sum_lanes(sums);
 }
 
-AVX2 static void gate(float *output, const float *gates, const float *up, size_t count)
+/* With e = exp(-|x|), it is e / (1 + e) below zero and 1 / (1 + e) above. */
+AVX2 SPECIALIZED __m256 sigmoid(__m256 x)
 {
     const __m256 one = _mm256_set1_ps(1);
+    const __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
+    return _mm256_div_ps(_mm256_blendv_ps(one, e, x), _mm256_add_ps(one, e));
+}
+
+AVX2 static void gate(float *output, const float *gates, const float *up, size_t count)
+{
     for (size_t i = 0; i < count; i += LANES) {
-        /* With e = exp(-|x|), the sigmoid is e / (1 + e) below zero and 1 / (1 + e) above. */
         const __m256 x = load(gates + i, count - i, 0);
-        const __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
-        const __m256 sigmoid = _mm256_div_ps(_mm256_blendv_ps(one, e, x), _mm256_add_ps(one, e));
-        store(output + i, count - i,
-              _mm256_mul_ps(_mm256_mul_ps(x, sigmoid), load(up + i, count - i, 0)));
+        store(output + i, count - i, x * sigmoid(x) * load(up + i, count - i, 0));
+    }
+}
+
+AVX2 static void activate(float *output, const float *input, tenon_nonlinearity kind, size_t count)
+{
+    if (kind == TENON_NONLINEARITY_GELU) { /* needs the C library's error function */
+        kernels_portable()->activate(output, input, kind, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i += LANES) {
+        const __m256 x = load(input + i, count - i, 0);
+        if (kind == TENON_NONLINEARITY_RELU)
+            store(output + i, count - i, _mm256_max_ps(_mm256_setzero_ps(), x));
+        else
+            store(output + i, count - i, x * sigmoid(GELU_SLOPE * x * (1 + GELU_CUBIC * x * x)));
     }
 }
 
@@ -150,6 +168,7 @@ const cpu_kernels *kernels_avx2(void)
         .sum_squares = sum_squares,
         .exponentiate = exponentiate,
         .gate = gate,
+        .activate = activate,
         .scale = scale_by,
         .weigh = weigh,
         .mix = mix,

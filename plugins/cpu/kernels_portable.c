@@ -98,6 +98,19 @@ static void gate(float *output, const float *gates, const float *up, size_t coun
         output[i] = gates[i] / (1 + expf(-gates[i])) * up[i];
 }
 
+static void activate(float *output, const float *input, tenon_nonlinearity kind, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const float x = input[i];
+        if (kind == TENON_NONLINEARITY_RELU)
+            output[i] = x < 0 ? 0 : x;
+        else if (kind == TENON_NONLINEARITY_GELU)
+            output[i] = x / 2 * erfcf(-x * (float)M_SQRT1_2);
+        else
+            output[i] = x / (1 + expf(-GELU_SLOPE * x * (1 + GELU_CUBIC * x * x)));
+    }
+}
+
 static void scale_by(float *output, const float *input, float scale, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -127,6 +140,7 @@ const cpu_kernels *kernels_portable(void)
         .sum_squares = sum_squares,
         .exponentiate = exponentiate,
         .gate = gate,
+        .activate = activate,
         .scale = scale_by,
         .weigh = weigh,
         .mix = mix,

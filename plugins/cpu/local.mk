@@ -13,6 +13,7 @@ cpu_la_SOURCES = \
 	plugins/cpu/common.h \
 	plugins/cpu/device.c plugins/cpu/device.h \
 	plugins/cpu/embed.c plugins/cpu/embed.h \
+	plugins/cpu/experts.c plugins/cpu/experts.h \
 	plugins/cpu/gemm.c plugins/cpu/gemm.h \
 	plugins/cpu/kernels.h \
 	plugins/cpu/kernels_avx2.c \

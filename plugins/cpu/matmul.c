@@ -115,6 +115,8 @@ static void run_task(const void *argument, uint32_t task, uint32_t thread)
             activation_row(args->output, args->targets ? args->targets[row] : row) + column;
         if (is_gated)
             job->kernels->gate(output, sums, scratch->tiles[1] + i * TILE_STRIDE, bounds.width);
+        else if (args->ungated)
+            job->kernels->activate(output, sums, args->ungated, bounds.width);
         else if (args->targets)
             job->kernels->mix(output, output, 1, sums, args->shares[row], bounds.width);
         else
@@ -122,21 +124,21 @@ static void run_task(const void *argument, uint32_t task, uint32_t thread)
     }
 }
 
-void matmul_run(const tenon_device *device, matmul_scratch *scratch, const matmul_args *args)
+void matmul_run(const tenon_device *device, matmul_args args)
 {
-    if (args->rows == 0)
+    if (args.rows == 0)
         return;
-    const tenon_weight *weight = args->weight;
+    const tenon_weight *weight = args.weight;
     matmul_job job = {
         .kernels = device->kernels,
-        .args = args,
-        .scratch = scratch,
-        .parts = &weight->parts[(size_t)args->expert * weight->part_count],
-        .block_rows = divide_up(args->rows, divide_up(args->rows, TILE_ROWS)),
+        .args = &args,
+        .scratch = device->matmul,
+        .parts = &weight->parts[(size_t)args.expert * weight->part_count],
+        .block_rows = divide_up(args.rows, divide_up(args.rows, TILE_ROWS)),
         .strip_panels = MAX_STRIP_PANELS,
     };
     /* Wide strips read the input less often, but each thread needs several tasks. */
-    const uint32_t blocks = divide_up(args->rows, job.block_rows);
+    const uint32_t blocks = divide_up(args.rows, job.block_rows);
     const uint32_t panels = blocks * divide_up(weight->rows, PANEL_WIDTH);
     while (job.strip_panels > 2 &&
            panels / job.strip_panels < device->thread_count * TASKS_PER_THREAD)

@@ -15,9 +15,10 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-static const uint64_t supported_features = TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM |
-                                           TENON_FEATURE_FP8_WEIGHTS |
-                                           TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN;
+static const uint64_t supported_features =
+    TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM | TENON_FEATURE_FP8_WEIGHTS |
+    TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
+    TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN;
 
 static const tenon_option threads_option = {
     .size = sizeof(tenon_option),

@@ -15,6 +15,7 @@ cpu_step *step_reserve(tenon_device *device, const float *rope_frequencies)
     step->sequences = device_take(device, shape->max_sequences, sizeof *step->sequences);
     step->blocks = device_take(device, shape->max_sequences, table_length * sizeof *step->blocks);
     step->tokens = device_take(device, shape->max_rows, sizeof *step->tokens);
+    step->positions = device_take(device, shape->max_rows, sizeof *step->positions);
     step->places = device_take(device, shape->max_rows, sizeof *step->places);
     step->output_rows = device_take(device, shape->max_outputs, sizeof *step->output_rows);
     if (rope_frequencies) {
@@ -82,6 +83,7 @@ static void copy_batch(const tenon_device *device, const tenon_batch *batch)
         }
         for (uint32_t position = length - batch->row_counts[s]; position < length; position++) {
             step->tokens[row] = batch->tokens[row];
+            step->positions[row] = position;
             step->places[row] = step_place(&step->sequences[s], position, block_size);
             if (step->rope_frequencies)
                 set_rotation(device, row, position);

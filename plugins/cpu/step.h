@@ -13,9 +13,10 @@ struct cpu_step {
     uint32_t sequence_count, row_count, output_count; /* all 0 without a valid plan */
     uint32_t highest_block;
     step_sequence *sequences;
-    uint32_t *blocks; /* the sequences' tables, end to end */
-    int32_t *tokens;  /* [row_count] */
-    size_t *places;   /* [row_count]: block * block_size + offset, where a row is cached */
+    uint32_t *blocks;    /* the sequences' tables, end to end */
+    int32_t *tokens;     /* [row_count] */
+    uint32_t *positions; /* [row_count] */
+    size_t *places;      /* [row_count]: block * block_size + offset, where a row is cached */
     uint32_t *output_rows;
     float *rope_frequencies; /* NULL for no rotation */
     float *rotations;        /* [row_count][cosines, sines][head_size / 2], times rope_scale */

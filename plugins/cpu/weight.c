@@ -1,6 +1,5 @@
 #include "weight.h"
 
-#include "gemm.h"
 #include "number.h"
 
 enum {
@@ -148,6 +147,16 @@ static bool copy_quantization(const tenon_weight_part *part, matrix *packed)
     return true;
 }
 
+/* A copy as floats, rounded to the model's dtype; NULL without memory. */
+static float *copy_vector(const tenon_device *device, tenon_dtype dtype, const void *values,
+                          size_t count)
+{
+    float *copy = allocate_array(count, sizeof(float));
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = number_round(device->requirements.model_dtype, number_load(dtype, values, i));
+    return copy;
+}
+
 static bool pack_part(tenon_device *device, const tenon_weight_part *part, uint32_t columns,
                       matrix *packed)
 {
@@ -168,11 +177,9 @@ static bool pack_part(tenon_device *device, const tenon_weight_part *part, uint3
     pool_run(device->pool, pack_task, &(pack_job){part, packed}, packed->panel_count);
 
     if (part->bias) {
-        packed->bias = allocate_array(part->rows, sizeof(float));
+        packed->bias = copy_vector(device, TENON_DTYPE_FLOAT32, part->bias, part->rows);
         if (!packed->bias)
             return false;
-        for (size_t row = 0; row < part->rows; row++)
-            packed->bias[row] = number_round(model_dtype, part->bias[row]);
     }
     return number_is_wide(dtype) || copy_quantization(part, packed);
 }
@@ -181,11 +188,10 @@ static bool fill_weight(tenon_device *device, const tenon_weight_args *args, ten
 {
     if (args->role == TENON_ROLE_NORM) {
         const tenon_weight_part *part = args->parts[0];
-        weight->norm = allocate_array(args->columns, sizeof(float));
-        for (size_t i = 0; weight->norm && i < args->columns; i++)
-            weight->norm[i] = number_round(device->requirements.model_dtype,
-                                           number_load(part->dtype, part->data, i));
-        return weight->norm != NULL;
+        weight->norm = copy_vector(device, part->dtype, part->data, args->columns);
+        if (part->bias)
+            weight->norm_bias = copy_vector(device, TENON_DTYPE_FLOAT32, part->bias, args->columns);
+        return weight->norm && (weight->norm_bias || !part->bias);
     }
     for (size_t i = 0; i < count_parts(args->part_count, args->expert_count); i++)
         if (!pack_part(device, args->parts[i], args->columns, &weight->parts[i]))
@@ -198,7 +204,6 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
 {
     TENON_TRY(device_check_reserved(device, error));
     TENON_TRY(check_args(args, error));
-    TENON_TRY(gemm_reserve_experts(device, args->expert_count, error));
     const size_t part_count = count_parts(args->part_count, args->expert_count);
     tenon_weight *created = calloc(1, sizeof *created + part_count * sizeof(matrix));
     if (!created)
@@ -230,6 +235,7 @@ void weight_release(tenon_device *device, tenon_weight *weight)
         free(part->bias);
     }
     free(weight->norm);
+    free(weight->norm_bias);
     free(weight);
 }
 

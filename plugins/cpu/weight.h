@@ -21,13 +21,19 @@ struct tenon_weight {
     tenon_weight_role role;
     uint32_t rows, columns; /* of one expert; for TENON_ROLE_GATE_UP, the rows of the gate */
     uint32_t part_count, expert_count;
-    float *norm;    /* TENON_ROLE_NORM: [columns], in place of any parts */
-    matrix parts[]; /* [expert_count, or 1][part_count] */
+    float *norm, *norm_bias; /* TENON_ROLE_NORM: [columns], in place of any parts */
+    matrix parts[];          /* [expert_count, or 1][part_count] */
 };
 
 tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
                             tenon_weight **weight, tenon_error *error);
 void weight_release(tenon_device *device, tenon_weight *weight);
 tenon_status weight_check_norm(const tenon_weight *weight, uint32_t width, tenon_error *error);
+
+static inline bool weight_is_dense_linear(const tenon_weight *weight)
+{
+    return (weight->role == TENON_ROLE_LINEAR || weight->role == TENON_ROLE_EMBEDDING) &&
+           weight->expert_count == 0;
+}
 
 #endif
