@@ -12,7 +12,9 @@ static tenon_status run_prefills(tenon_device *device, const attention_params *p
         divide_up(device->step.size.rows * work->limits.group, geometry->prefill_queries) + 8;
     const launch prefill = {
         work->attention.prefill,
-        .blocks = items * work->shape.kv_heads,
+        .blocks =
+            smaller(items * work->shape.kv_heads,
+                    geometry->prefill_is_persistent ? device->gpu.processor_count : UINT32_MAX),
         .threads = geometry->prefill_threads,
         .shared_bytes = geometry->prefill_bytes,
         .params = params,

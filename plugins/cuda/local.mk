@@ -1,14 +1,5 @@
 # The CUDA plugins share their host code, and differ in the kernel images that they embed.
-CUDA_KERNELS = \
-	plugins/cuda/kernels/attend.cuh plugins/cuda/kernels/attention.cu \
-	plugins/cuda/kernels/blocks.cuh plugins/cuda/kernels/bulk.cuh \
-	plugins/cuda/kernels/common.cu plugins/cuda/kernels/decode.cuh \
-	plugins/cuda/kernels/numbers.cuh plugins/cuda/kernels/prefill.cuh \
-	plugins/cuda/kernels/ptx.cuh plugins/cuda/kernels/reduce.cuh plugins/cuda/kernels/ring.cuh \
-	plugins/cuda/kernels/rows.cuh plugins/cuda/kernels/sample.cuh \
-	plugins/cuda/kernels/select.cuh plugins/cuda/kernels/softmax.cuh \
-	plugins/cuda/kernels/span.cuh plugins/cuda/kernels/tile.cuh plugins/cuda/kernels/write.cuh
-EXTRA_DIST += $(CUDA_KERNELS)
+EXTRA_DIST += plugins/cuda/kernels plugins/cuda-sm90/kernels
 
 if HAVE_CUDA
 CUDA_HOST_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/cuda $(CUDA_CPPFLAGS) \

@@ -1,11 +1,8 @@
-/* One warp's attention of sixteen queries over pages in shared memory, for decode and prefill.
- *
- * FP8 is widened in registers. That yields even and odd elements apart, so queries are loaded in
- * the same order and results are sorted again as they are stored. */
+/* One warp's attention of sixteen queries over pages in shared memory, for decode and prefill. */
 #pragma once
 
+#include "fragments.cuh"
 #include "softmax.cuh"
-#include "tile.cuh"
 
 template <tenon_dtype CACHE>
 struct warp_attention {
@@ -14,26 +11,6 @@ struct warp_attention {
     uint32_t queries[HEAD_CHUNKS][4];
     float sums[2 * HEAD_CHUNKS][4] = {};
     running_softmax softmax;
-
-    /* `row` is 0 or 1 for this lane's upper or lower row. NULL stands for no query. */
-    DEVICE void load_query(int row, const uint16_t *query)
-    {
-        const uint32_t t = lane_index() % 4;
-#pragma unroll
-        for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++) {
-            uint32_t first = 0, second = 0;
-            if (query && is_fp8(CACHE)) {
-                const uint2 four = reinterpret_cast<const uint2 *>(query)[chunk * 4 + t];
-                first = __byte_perm(four.x, four.y, 0x5410);
-                second = __byte_perm(four.x, four.y, 0x7632);
-            } else if (query) {
-                first = reinterpret_cast<const uint32_t *>(query)[chunk * 8 + t];
-                second = reinterpret_cast<const uint32_t *>(query)[chunk * 8 + 4 + t];
-            }
-            queries[chunk][row] = first;
-            queries[chunk][row + 2] = second;
-        }
-    }
 
     /* `pages` holds PAGES pairs of tiles. */
     template <int PAGES>
@@ -76,30 +53,5 @@ struct warp_attention {
                                              values[i + 2] & keep[1]);
             }
         }
-    }
-
-    /* Calls store(element, a, b) for this lane's pairs of neighbours in the row's result. */
-    template <class Store>
-    DEVICE void emit(int row, float factor, Store store) const
-    {
-        const uint32_t t = lane_index() % 4;
-#pragma unroll
-        for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++)
-#pragma unroll
-            for (int i = 0; i < 2; i++) {
-                if constexpr (is_fp8(CACHE))
-                    store(chunk * 16 + 4 * t + 2 * i, sums[2 * chunk][2 * row + i] * factor,
-                          sums[2 * chunk + 1][2 * row + i] * factor);
-                else
-                    store(chunk * 16 + 8 * i + 2 * t, sums[2 * chunk + i][2 * row] * factor,
-                          sums[2 * chunk + i][2 * row + 1] * factor);
-            }
-    }
-
-    DEVICE void store_result(int row, float factor, tenon_dtype dtype, uint16_t *result) const
-    {
-        emit(row, factor, [&](uint32_t element, float a, float b) {
-            *reinterpret_cast<uint32_t *>(result + element) = pack_pair(dtype, a, b);
-        });
     }
 };

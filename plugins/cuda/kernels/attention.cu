@@ -3,11 +3,21 @@
 #include "prefill.cuh"
 #include "write.cuh"
 
+/* A head of 256 would not fit the registers of the pipelined kernel. */
+#if __CUDA_ARCH__ == 900 && HEAD_SIZE <= 128
+#include "cuda-sm90/kernels/prefill.cuh"
+template <tenon_dtype CACHE>
+using prefill = warpgroup_prefill<CACHE>;
+#else
+template <tenon_dtype CACHE>
+using prefill = warp_prefill<CACHE>;
+#endif
+
 #define KERNELS_FOR(name, CACHE)                                                                   \
     extern "C" {                                                                                   \
     __device__ attention_geometry geometry_##name = {                                              \
         decode_ring<CACHE>::BYTES, prefill<CACHE>::THREADS, prefill<CACHE>::BYTES,                 \
-        prefill<CACHE>::QUERIES};                                                                  \
+        prefill<CACHE>::QUERIES, prefill<CACHE>::IS_PERSISTENT};                                   \
     __global__ void __launch_bounds__(512) write_##name(const write_params p)                      \
     {                                                                                              \
         write_row<CACHE>(p);                                                                       \

@@ -27,11 +27,11 @@ DEVICE void store_segment(const attention_params &p, const warp_attention<CACHE>
         const float factor = value_scale / denominator;
         if (segment.partial == NO_INDEX) {
             const uint64_t index = uint64_t{segment.row} * p.query_heads + heads[row];
-            attention.store_result(row, factor, p.dtype, p.output + index * HEAD_SIZE);
+            store_result<CACHE>(attention.sums, row, factor, p.dtype, p.output + index * HEAD_SIZE);
             continue;
         }
         const uint32_t index = segment.partial * p.query_heads + heads[row];
-        attention.emit(row, factor, [&](uint32_t element, float a, float b) {
+        emit_result<CACHE>(attention.sums, row, factor, [&](uint32_t element, float a, float b) {
             *reinterpret_cast<float2 *>(p.partials + index * HEAD_SIZE + element) = {a, b};
         });
         if (lane_index() % 4 == 0)
@@ -85,8 +85,8 @@ DEVICE void decode(const attention_params &p)
         const uint16_t *queries = p.queries + uint64_t{segment.row} * p.query_heads * HEAD_SIZE;
         warp_attention<CACHE> attention;
         for (int row = 0; row < 2; row++)
-            attention.load_query(row, heads[row] == NO_INDEX ? nullptr
-                                                             : queries + heads[row] * HEAD_SIZE);
+            load_query<CACHE>(attention.queries, row,
+                              heads[row] == NO_INDEX ? nullptr : queries + heads[row] * HEAD_SIZE);
 
         for (uint32_t page = 0; page < segment.page_count; page++, entry++) {
             const uint32_t upcoming = page_at(entry + STAGES);

@@ -170,3 +170,18 @@ DEVICE void widen(uint32_t codes, uint32_t &even, uint32_t &odd)
 #endif
     }
 }
+
+#if HAS_FP8_INSTRUCTIONS
+/* Eight codes become eight float16 values, in order. */
+template <tenon_dtype TYPE>
+DEVICE uint4 widen_in_order(uint32_t first, uint32_t second)
+{
+    const auto pair = [](uint16_t codes) {
+        uint32_t halves = __byte_perm(codes, 0, 0x1404);
+        if constexpr (TYPE == TENON_DTYPE_FP8_E4M3FN)
+            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(codes));
+        return halves;
+    };
+    return {pair(first), pair(first >> 16), pair(second), pair(second >> 16)};
+}
+#endif

@@ -67,6 +67,7 @@ typedef struct cache_layer {
 typedef struct attention_geometry {
     uint32_t decode_warp_bytes; /* shared memory */
     uint32_t prefill_threads, prefill_bytes, prefill_queries;
+    bool prefill_is_persistent; /* it wants no more blocks than processors */
 } attention_geometry;
 
 typedef struct write_params {

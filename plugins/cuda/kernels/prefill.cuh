@@ -6,12 +6,13 @@
 #include "span.cuh"
 
 template <tenon_dtype CACHE>
-struct prefill {
+struct warp_prefill {
     using T = tile<CACHE>;
     static constexpr uint32_t THREADS = 256, QUERIES = THREADS / WARP_SIZE * 16;
     static constexpr int PAGES = HEAD_SIZE > 128 ? 2 : 4; /* fits 99 KB and the registers */
     static constexpr uint32_t TOKENS = PAGES * PAGE_TOKENS;
     static constexpr uint32_t STAGE_BYTES = PAGES * T::PAIR_BYTES, BYTES = 2 * STAGE_BYTES;
+    static constexpr bool IS_PERSISTENT = false;
 
     /* Slots beyond the last token arrive as zeros. */
     DEVICE static void fetch(const attention_params &p, const prefill_span &span,
@@ -42,11 +43,8 @@ struct prefill {
         const uint32_t positions[2] = {span.position(mine), span.position(mine + 8)};
         const float scale = T::score_scale(p, span.kv_head);
         warp_attention<CACHE> attention;
-        for (int row = 0; row < 2; row++) {
-            const uint32_t query = mine + row * 8;
-            attention.load_query(row,
-                                 span.has(query) ? p.queries + span.offset(p, query) : nullptr);
-        }
+        for (int row = 0; row < 2; row++)
+            load_query<CACHE>(attention.queries, row, span.query(p, mine + row * 8));
 
         for (uint32_t token = begin; token < end; token += TOKENS) {
             await_copies<0>();
@@ -70,8 +68,8 @@ struct prefill {
             const float factor =
                 T::value_scale(p, span.kv_head) / attention.softmax.denominator(row);
             if (span.has(mine + row * 8))
-                attention.store_result(row, factor, p.dtype,
-                                       p.output + span.offset(p, mine + row * 8));
+                store_result<CACHE>(attention.sums, row, factor, p.dtype,
+                                    p.output + span.offset(p, mine + row * 8));
         }
     }
 

@@ -46,6 +46,13 @@ DEVICE float fast_exp2(float x)
     return y;
 }
 
+DEVICE void store_shared(uint32_t address, uint4 bits)
+{
+    asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(address), "r"(bits.x), "r"(bits.y),
+                 "r"(bits.z), "r"(bits.w)
+                 : "memory");
+}
+
 /* ---- Asynchronous copies of 16 bytes a thread ---- */
 
 /* Stores zeros, and reads nothing, unless `present`. */

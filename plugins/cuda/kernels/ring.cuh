@@ -2,11 +2,7 @@
  * Entries are numbered from 0. Every number is either filled or skipped, in order. */
 #pragma once
 
-#include "ptx.cuh"
-
-#if __CUDA_ARCH__ >= 900
-#include "bulk.cuh"
-#endif
+#include "barrier.cuh"
 
 template <uint32_t ENTRY_BYTES, uint32_t STAGES>
 struct warp_ring {
@@ -37,7 +33,7 @@ struct warp_ring {
         __syncwarp();
         if (lane_index() == 0) {
             barrier_expect(barrier(entry), ENTRY_BYTES);
-            copy_bulk_streaming(buffer(entry), source, ENTRY_BYTES, barrier(entry));
+            copy_bulk(buffer(entry), source, ENTRY_BYTES, barrier(entry), cache_policy(true));
         }
     }
 

@@ -33,6 +33,11 @@ struct prefill_span {
         return (row * p.query_heads + kv_head * group + number % group) * HEAD_SIZE;
     }
 
+    DEVICE const uint16_t *query(const attention_params &p, uint32_t number) const
+    {
+        return has(number) ? p.queries + offset(p, number) : nullptr;
+    }
+
     DEVICE uint32_t first_visible(uint32_t position) const
     {
         return position < window ? 0 : position - window + 1;

@@ -1,0 +1,80 @@
+/* Barriers in shared memory, on which asynchronous copies can complete. */
+#pragma once
+
+#include "ptx.cuh"
+
+constexpr uint32_t BARRIER_BYTES = 8;
+
+DEVICE void barrier_init(uint32_t barrier, uint32_t arrivals)
+{
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+DEVICE void barrier_arrive(uint32_t barrier)
+{
+    asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(barrier)
+                 : "memory");
+}
+
+/* Arrives once this thread's copy_async calls have landed. */
+DEVICE void barrier_arrive_after_copies(uint32_t barrier)
+{
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+#if __CUDA_ARCH__ >= 900
+#define BARRIER_TEST "mbarrier.try_wait.parity.shared.b64"
+#else
+#define BARRIER_TEST "mbarrier.test_wait.parity.shared.b64"
+#endif
+
+/* Waits until the barrier has completed for the `round`th time, counting from 0. */
+DEVICE void barrier_await(uint32_t barrier, uint32_t round)
+{
+    uint32_t done;
+    do {
+        asm volatile("{.reg .pred p; " BARRIER_TEST " p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(done)
+                     : "r"(barrier), "r"(round & 1)
+                     : "memory");
+    } while (!done);
+}
+
+/* Makes this thread's stores to shared memory visible to Hopper's copy engine and to wgmma. */
+DEVICE void publish_shared()
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
+#if __CUDA_ARCH__ >= 900
+
+/* Arrives, and holds the barrier open until bulk copies of so many bytes have landed. */
+DEVICE void barrier_expect(uint32_t barrier, uint32_t bytes)
+{
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+                 : "memory");
+}
+
+/* Data that is read once should leave L2 first, and so displace nothing that will be reused. */
+DEVICE uint64_t cache_policy(bool is_read_once)
+{
+    uint64_t policy;
+    if (is_read_once)
+        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
+    return policy;
+}
+
+DEVICE void copy_bulk(uint32_t target, const void *source, uint32_t bytes, uint32_t barrier,
+                      uint64_t policy = cache_policy(false))
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1], %2, [%3], %4;" ::"r"(target),
+                 "l"(source), "r"(bytes), "r"(barrier), "l"(policy)
+                 : "memory");
+}
+
+#endif
