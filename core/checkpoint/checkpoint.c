@@ -67,6 +67,11 @@ void checkpoint_close(checkpoint *self)
     free(self);
 }
 
+tensor_set *checkpoint_tensors(checkpoint *self)
+{
+    return self->tensors;
+}
+
 static const tensor *claim(checkpoint *self, const char *module_name, const char *suffix)
 {
     char name[NAME_CAPACITY];

@@ -3,6 +3,7 @@
 #define TENON_CHECKPOINT_CHECKPOINT_H
 
 #include "checkpoint/model_config.h"
+#include "checkpoint/tensor_set.h"
 
 typedef struct checkpoint checkpoint;
 
@@ -19,7 +20,8 @@ tenon_status checkpoint_open(const char *folder, checkpoint **opened, tenon_erro
 /* Has random weights for every module of `config`, and reads no file. */
 tenon_status checkpoint_open_dummy(const model_config *config, tenon_dtype dtype,
                                    checkpoint **opened, tenon_error *error);
-void checkpoint_close(checkpoint *self); /* accepts NULL */
+void checkpoint_close(checkpoint *self);          /* accepts NULL */
+tensor_set *checkpoint_tensors(checkpoint *self); /* borrowed; NULL for dummy weights */
 
 /* Checks that the module's tensors are there, with the right shapes and a usable type. */
 tenon_status checkpoint_check(checkpoint *self, const checkpoint_module *module,

@@ -201,7 +201,7 @@ static tenon_status read_fields(const json_object *root, model_config *config, t
 {
     const architecture *family = NULL;
     TENON_TRY(architecture_find(root, &family, error));
-    *config = (model_config){.architecture = family->name};
+    *config = (model_config){.architecture = family->name, .model_type = family->model_type};
     TENON_TRY(refuse_quantization(root, error));
     TENON_TRY(check_activation(root, error));
     TENON_TRY(read_dtype(root, &config->dtype, error));

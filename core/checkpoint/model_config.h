@@ -13,6 +13,7 @@ enum {
 /* A plain value: it owns no memory, and may be copied. */
 typedef struct model_config {
     const char *architecture; /* static: "LlamaForCausalLM" */
+    const char *model_type;   /* static: "llama" */
     tenon_dtype dtype;        /* as the file names it; float32 if it names none */
     uint32_t layer_count;
     uint32_t hidden_size, ffn_size, vocab_size;

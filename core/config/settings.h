@@ -40,6 +40,7 @@ typedef struct tenon_settings {
     const char *generation_config; /* "auto", "vllm" (neutral defaults) or a folder */
     tenon_dtype dtype;             /* TENON_DTYPE_NONE: auto */
     cache_request kv_cache_dtype;
+    const char *quantization_param_path; /* or NULL */
     load_format load_format;
     int64_t seed;
     uint32_t max_model_len; /* 0 means auto, here and in the next five */

@@ -71,6 +71,10 @@ static const setting_row rows[] = {
      .choices = cache_requests, .default_value = "auto",
      .help = "The type of cached keys and values. auto is the checkpoint's KV scheme, or else "
              "dtype. fp8 and fp8_e4m3 mean the device's own E4M3, and fp8_e5m2 its own E5M2."},
+    {FIELD(quantization_param_path), .section = SECTION_ENGINE, .type = SETTING_TEXT,
+     .placeholder = "FILE", .form = "a JSON file",
+     .help = "Scales for an FP8 cache, in place of the checkpoint's: what tenon calibrate writes, "
+             "or vLLM's kv_cache_scales.json."},
     {FIELD(seed), .section = SECTION_ENGINE, .type = SETTING_INTEGER, .default_value = "0",
      .help = "Seeds the requests that bring no seed of their own."},
     {FIELD(max_model_len), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,

@@ -76,6 +76,7 @@ static tenon_status load_model(tenon_engine *self, tenon_error *error)
     const model_load_args args = {
         .config = &self->description.config,
         .folder = self->description.folder,
+        .kv_scales_path = self->backend->settings.quantization_param_path,
         .dummy_weights = self->backend->settings.load_format == LOAD_FORMAT_DUMMY,
         .backend = self->backend->ops,
         .device = self->backend->device,
@@ -97,12 +98,6 @@ static tenon_status create_cache(tenon_engine *self, const memory_state *memory,
 
     const tenon_cache_args args = model_cache_args(self->model, size.block_count);
     const tenon_dtype dtype = backend->requirements.cache_dtype;
-    if (!args.key_scales && (dtype == TENON_DTYPE_FP8_E4M3FN || dtype == TENON_DTYPE_FP8_E4M3FNUZ))
-        log_write(TENON_LOG_WARNING,
-                  "the model has no KV scales, so the %s cache uses 1 and clips values beyond %g; "
-                  "if that is reported, use a model with scales, or fp8_e5m2",
-                  dtype_name(dtype), dtype_max(dtype));
-
     self->info = (tenon_engine_info){
         .size = sizeof self->info,
         .backend = backend->ops->name,

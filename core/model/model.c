@@ -19,6 +19,23 @@ static tenon_status check_weights(const model_config *config, checkpoint *source
     return checkpoint_check_leftovers(source, error);
 }
 
+/* The KV scales come first, since they claim tensors that would otherwise be left over. */
+static tenon_status check_source(model *self, const model_load_args *args, checkpoint *source,
+                                 tenon_error *error)
+{
+    const kv_scales_sources sources = {
+        .path = args->kv_scales_path,
+        .folder = args->folder,
+        .tensors = checkpoint_tensors(source),
+    };
+    TENON_TRY(kv_scales_load(&self->config, &sources, args->shape->requirements->cache_dtype,
+                             &self->kv_scales, error));
+    const tenon_status status = check_weights(&self->config, source, error);
+    if (status != TENON_OK)
+        error_prefix(error, "%s", args->folder);
+    return status;
+}
+
 static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t index,
                                    tenon_error *error)
 {
@@ -61,9 +78,7 @@ static tenon_status load_weights(model *self, const model_load_args *args, tenon
     const tenon_dtype dtype = args->shape->requirements->model_dtype;
     TENON_TRY(args->dummy_weights ? checkpoint_open_dummy(config, dtype, &source, error)
                                   : checkpoint_open(args->folder, &source, error));
-    tenon_status status = check_weights(config, source, error);
-    if (status != TENON_OK)
-        error_prefix(error, "%s", args->folder);
+    tenon_status status = check_source(self, args, source, error);
     for (uint32_t index = 0; index < layout_count(config) && status == TENON_OK; index++)
         status = prepare_weight(self, source, index, error);
     checkpoint_close(source);
@@ -135,16 +150,18 @@ void model_free(model *self)
     for (uint32_t index = 0; self->weights && index < layout_count(&self->config); index++)
         self->backend->gemm->release(self->device, self->weights[index]);
     free(self->weights);
+    kv_scales_destroy(&self->kv_scales);
     free(self);
 }
 
 tenon_cache_args model_cache_args(const model *self, uint32_t block_count)
 {
-    /* An unquantized checkpoint brings no KV scales, and NULL stands for 1. */
     return (tenon_cache_args){
         .size = sizeof(tenon_cache_args),
         .layer_count = self->config.layer_count,
         .block_count = block_count,
+        .key_scales = self->kv_scales.sides[KV_KEYS],
+        .value_scales = self->kv_scales.sides[KV_VALUES],
     };
 }
 

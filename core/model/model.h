@@ -9,7 +9,8 @@ typedef struct model model;
 typedef struct model_load_args {
     const model_config *config; /* copied */
     const char *folder;
-    bool dummy_weights; /* seeded random weights; the folder is not read */
+    const char *kv_scales_path; /* or NULL */
+    bool dummy_weights;         /* seeded random weights; the folder is not read */
     /* Both outlive the model, and the device has reserved `shape`. */
     const tenon_backend *backend;
     tenon_device *device;

@@ -2,6 +2,7 @@
 #ifndef TENON_MODEL_STATE_H
 #define TENON_MODEL_STATE_H
 
+#include "checkpoint/kv_scales.h"
 #include "model/layout.h"
 #include "model/model.h"
 
@@ -10,6 +11,7 @@ struct model {
     const tenon_backend *backend;
     tenon_device *device;
     tenon_weight **weights; /* [layout_count], NULL where the model has none */
+    kv_scales kv_scales;
 
     tenon_activation *residual;        /* [max_rows][hidden_size] */
     tenon_activation *qkv;             /* [max_rows][(query_heads + 2 * kv_heads) * head_size] */

@@ -1,0 +1,54 @@
+/* The scales of an FP8 cache, and where a model gets them: real value = stored value * scale. */
+#ifndef TENON_CHECKPOINT_KV_SCALES_H
+#define TENON_CHECKPOINT_KV_SCALES_H
+
+#include "checkpoint/model_config.h"
+#include "checkpoint/tensor_set.h"
+
+typedef enum kv_side {
+    KV_KEYS,
+    KV_VALUES,
+    KV_SIDE_COUNT,
+} kv_side;
+
+/* Files and checkpoints hold scales for this type, whatever device they were made on. */
+#define KV_SCALES_DTYPE TENON_DTYPE_FP8_E4M3FN
+
+/* All zero if there are none. */
+typedef struct kv_scales {
+    uint32_t layer_count, kv_heads;
+    float *sides[KV_SIDE_COUNT]; /* each [layer_count][kv_heads] */
+} kv_scales;
+
+/* Every scale starts at 1. */
+tenon_status kv_scales_create(const model_config *config, kv_scales *scales, tenon_error *error);
+void kv_scales_destroy(kv_scales *self);
+
+/* [kv_heads] */
+static inline float *kv_scales_of(const kv_scales *self, kv_side side, uint32_t layer)
+{
+    return self->sides[side] + (size_t)layer * self->kv_heads;
+}
+
+/* Positive, and so far inside float's range that a plugin may invert or double it. */
+static inline bool kv_scale_is_valid(double scale)
+{
+    return scale >= 1e-30 && scale <= 1e30;
+}
+#define KV_SCALE_FORM "a positive number, from 1e-30 to 1e30"
+
+typedef struct kv_scales_sources {
+    const char *path;    /* quantization_param_path, which wins; or NULL */
+    const char *folder;  /* the model's */
+    tensor_set *tensors; /* or NULL. Its scales are claimed even if they are not used */
+} kv_scales_sources;
+
+/* Fails if a scales file is set for a cache that takes no scales. `path` may be NULL. */
+tenon_status kv_scales_check_cache(const char *path, tenon_dtype cache_dtype, tenon_error *error);
+
+/* The scales that a cache of this type is to be created with. Logs where they came from. They need
+ * kv_scales_destroy even if this fails. */
+tenon_status kv_scales_load(const model_config *config, const kv_scales_sources *sources,
+                            tenon_dtype cache_dtype, kv_scales *scales, tenon_error *error);
+
+#endif
