@@ -30,7 +30,7 @@ static test_attention create_layer(trial *t, layer_spec spec, const test_sequenc
         .kv_heads = kv_heads,
         .window = spec.window,
         .block_size = spec.block_size,
-        .rope_scale = spec.unrotated || trial_one_in(t, 2) ? 1 : 1.14F,
+        .rope_scale = trial_one_in(t, 2) ? 1 : 1.14F,
         .unrotated = spec.unrotated,
     };
     test_sequences_fit(&scene, sequences, count);

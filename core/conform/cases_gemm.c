@@ -24,6 +24,7 @@ typedef struct product_spec {
     test_weight_format format;
     uint32_t expert_count, experts_per_row;
     bool renormalize;
+    tenon_nonlinearity nonlinearity;
 } product_spec;
 
 static const uint32_t few_rows[] = {1, 17, 65, 0};
@@ -36,46 +37,48 @@ static uint32_t output_width(const product_spec *spec)
     return spec->ffn_size ? spec->columns : spec->parts[0] + spec->parts[1] + spec->parts[2];
 }
 
-static test_product create_product(trial *t, const product_spec *spec, uint32_t max_rows)
+static void describe_product(trial *t, const product_spec *spec)
 {
     static const char *const operands[] = {"plain input", "norm", "addend and norm"};
-    const uint32_t columns = spec->columns, ffn_size = spec->ffn_size, width = output_width(spec);
+    static const char *const ffns[] = {"SwiGLU ffn", "ReLU ffn", "GELU ffn", "tanh GELU ffn"};
+    trial_describe(t, "%s %u x %u, %s%s", spec->ffn_size ? ffns[spec->nonlinearity] : "linear",
+                   spec->ffn_size ? spec->ffn_size : output_width(spec), spec->columns,
+                   operands[spec->operand], spec->has_bias ? ", bias" : "");
+    test_weight_describe(t, &spec->format);
+    if (spec->expert_count)
+        trial_describe(t, "%u of %u experts%s", spec->experts_per_row, spec->expert_count,
+                       spec->renormalize ? ", renormalized" : "");
+}
+
+static test_product create_product(trial *t, const product_spec *spec, uint32_t max_rows)
+{
+    const uint32_t columns = spec->columns, width = output_width(spec);
+    const bool has_shared_expert = trial_has_feature(t, TENON_FEATURE_SHARED_EXPERT);
     trial_scene scene = {
         .hidden_size = columns,
-        .ffn_size = ffn_size ? ffn_size : width,
+        .ffn_size = spec->ffn_size ? spec->ffn_size * (has_shared_expert ? 3 : 1) : width,
         .expert_count = spec->expert_count,
         .experts_per_row = spec->experts_per_row,
-        .expert_ffn_size = spec->expert_count ? ffn_size : 0,
+        .expert_ffn_size = spec->expert_count ? spec->ffn_size : 0,
     };
     test_sequences_fit(&scene, &(test_sequence){max_rows, max_rows}, 1);
     test_scene_leave_room(t, &scene);
     trial_reserve(t, scene);
-    trial_describe(t, "%s %u x %u, %s%s", ffn_size ? "ffn" : "linear", scene.ffn_size, columns,
-                   operands[spec->operand], spec->has_bias ? ", bias" : "");
-    test_weight_describe(t, &spec->format);
+    describe_product(t, spec);
 
-    test_product product = {.experts_per_row = spec->experts_per_row,
-                            .renormalize = spec->renormalize};
-    test_weight_spec weight = {TENON_ROLE_LINEAR, columns, .expert_count = spec->expert_count,
-                               .has_bias = spec->has_bias, .format = spec->format};
-    if (ffn_size) {
-        test_weight_spec down = weight;
-        down.columns = weight.part_rows[0] = weight.part_rows[1] = ffn_size;
-        down.part_rows[0] = columns;
-        weight.role = TENON_ROLE_GATE_UP;
-        product.down = test_weight_create(t, down);
+    test_product product = {0};
+    if (spec->ffn_size) {
+        test_product_add_ffn(t, &product,
+                             (test_ffn_spec){spec->nonlinearity, spec->has_bias, spec->renormalize,
+                                             has_shared_expert, spec->format});
     } else {
+        test_weight_spec weight = {
+            .columns = columns, .has_bias = spec->has_bias, .format = spec->format};
         memcpy(weight.part_rows, spec->parts, sizeof spec->parts);
-    }
-    product.weight = test_weight_create(t, weight);
-    if (spec->expert_count) {
-        trial_describe(t, "%u of %u experts%s", spec->experts_per_row, spec->expert_count,
-                       spec->renormalize ? ", renormalized" : "");
-        product.router = test_weight_create(
-            t, (test_weight_spec){.columns = columns, .part_rows = {spec->expert_count}});
+        product.weight = test_weight_create(t, weight);
     }
     if (spec->operand != PLAIN)
-        product.norm = test_norm_create(t, columns);
+        test_product_add_norm(t, &product);
     if (spec->operand == ADDED_AND_NORMED)
         product.addend = test_activation_create(t, "addend", columns);
     product.input = test_activation_create(t, "input", columns);
@@ -85,15 +88,15 @@ static test_product create_product(trial *t, const product_spec *spec, uint32_t 
 
 /* ---- Input ---- */
 
-/* Rows of unlike sizes, for a norm to even out. The squares of some overflow float16. */
+/* Rows of unlike sizes and means, for a norm to even out. The squares of some overflow float16. */
 static expected uneven_rows(trial *t, uint32_t rows, uint32_t width)
 {
     static const double sizes[] = {0.125, 0.5, 1, 1, 3, 400};
     const expected e = expected_zeros(t, rows, width);
     for (uint32_t row = 0; row < rows; row++) {
-        const double size = TRIAL_PICK(t, sizes);
+        const double size = TRIAL_PICK(t, sizes), mean = trial_normal(t) / 2;
         for (uint32_t column = 0; column < width; column++)
-            expected_set(t, &e, row, column, size * trial_normal(t));
+            expected_set(t, &e, row, column, size * (mean + trial_normal(t)));
     }
     return e;
 }
@@ -119,14 +122,13 @@ static expected fp8_exact_rows(trial *t, uint32_t rows, uint32_t width)
 
 /* Whether a row clearly chooses the first expert and not the last, with no near-tie that rounding
  * could turn. With an expert to spare, that is: one expert gets every row, and one gets none. */
-static bool routes_clearly(const test_product *product, const double *row, double *scratch)
+static bool routes_clearly(const trial *t, const test_product *product, const double *row,
+                           double *scratch)
 {
     const reference_matrix *router = &product->router->experts->real[TRACK_EXACT];
     double *operand = memcpy(scratch, row, router->columns * sizeof *row);
     double *scores = scratch + router->columns;
-    if (product->norm)
-        reference_norm(REFERENCE_EXACT, &product->norm->experts->real[TRACK_EXACT],
-                       TEST_NORM_EPSILON, operand);
+    expect_operand_row(t, product, TRACK_EXACT, operand);
     reference_linear(REFERENCE_EXACT, router, NULL, operand, scores);
 
     double lowest_chosen = INFINITY, highest_left = -INFINITY;
@@ -152,7 +154,7 @@ static expected routable_rows(trial *t, const test_product *product, uint32_t ro
         do {
             for (uint32_t column = 0; column < width; column++)
                 expected_set(t, &e, row, column, trial_normal(t));
-        } while (!routes_clearly(product, expected_row(&e, TRACK_EXACT, row), scratch));
+        } while (!routes_clearly(t, product, expected_row(&e, TRACK_EXACT, row), scratch));
     }
     return e;
 }
@@ -284,7 +286,7 @@ static void check_head(trial *t, uint32_t hidden_size, uint32_t vocab_size, teno
     test_product head = {.rows = TENON_ROWS_OUTPUTS};
     head.weight =
         test_weight_create(t, (test_weight_spec){role, hidden_size, .part_rows = {vocab_size}});
-    head.norm = test_norm_create(t, hidden_size);
+    test_product_add_norm(t, &head);
     head.input = test_activation_create(t, "input", hidden_size);
     head.output = test_logits_create(t);
     check_outputs(t, &head, 21, 4);
@@ -309,6 +311,23 @@ static void ffn_shapes(trial *t)
     check(t, (product_spec){37, .ffn_size = 101, ADDED_AND_NORMED, .has_bias = true});
     check(t, (product_spec){264, .ffn_size = 1032, PLAIN, .row_counts = decode_rows});
     check(t, (product_spec){64, .ffn_size = 136, NORMED, .row_counts = prefill_rows});
+}
+
+static void layer_norm(trial *t)
+{
+    linear_operand(t);
+    check_head(t, 136, 515, TENON_ROLE_EMBEDDING);
+    check(t, (product_spec){72, .ffn_size = 104, ADDED_AND_NORMED});
+}
+
+static void ungated(trial *t)
+{
+    for (tenon_nonlinearity kind = TENON_NONLINEARITY_RELU; kind <= TENON_NONLINEARITY_GELU_TANH;
+         kind++) {
+        check(t, (product_spec){128, .ffn_size = 256, ADDED_AND_NORMED, .has_bias = true,
+                                .nonlinearity = kind});
+        check(t, (product_spec){37, .ffn_size = 101, PLAIN, .nonlinearity = kind});
+    }
 }
 
 /* ---- Quantized weights ---- */
@@ -395,12 +414,18 @@ const conform_case gemm_cases[] = {
     CONFORM_CASE("linear.operand", linear_operand, SPREAD_DTYPES, SPREAD_DTYPES),
     CONFORM_CASE("linear.outputs", linear_outputs, SPREAD_DTYPES, SPREAD_DTYPES),
     CONFORM_CASE("ffn.shapes", ffn_shapes, SPREAD_DTYPES, SPREAD_DTYPES),
+    CONFORM_CASE("linear.layer_norm", layer_norm, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = TENON_FEATURE_LAYER_NORM),
+    CONFORM_CASE("ffn.ungated", ungated, SPREAD_DTYPES, SPREAD_DTYPES,
+                 .features = TENON_FEATURE_UNGATED_FFN),
     CONFORM_CASE("weights.fp8", fp8_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("weights.integer", integer_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),
     CONFORM_CASE("routed.unquantized", routed, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_ROUTED_FFN),
+    CONFORM_CASE("routed.shared_expert", routed, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT),
     CONFORM_CASE("routed.fp8", routed_fp8, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("routed.integer", routed_integers, SPREAD_DTYPES, SPREAD_ONCE,

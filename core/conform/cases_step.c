@@ -51,12 +51,13 @@ static test_model *create_model(trial *t)
         .query_heads = trial_one_in(t, 2) ? 4 : 6,
         .kv_heads = 2,
         .rope_scale = 1.14F,
-        .window = t->requirements.features & TENON_FEATURE_SLIDING_WINDOW ? 19 : 0,
+        .unrotated = trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS),
+        .window = trial_has_feature(t, TENON_FEATURE_SLIDING_WINDOW) ? 19 : 0,
     };
-    if (t->requirements.features & TENON_FEATURE_ROUTED_FFN) {
+    if (trial_has_feature(t, TENON_FEATURE_ROUTED_FFN)) {
         /* Every row takes every expert, since a chain could not be kept clear of near-ties. */
         scene.expert_count = scene.experts_per_row = 3;
-        scene.expert_ffn_size = scene.ffn_size;
+        scene.expert_ffn_size = scene.ffn_size / 2;
     }
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
         test_sequences_fit(&scene, steps[i].sequences, sequence_count(&steps[i]));
@@ -160,6 +161,9 @@ static void replay(trial *t)
 }
 
 #define LAYER_FEATURES (TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM)
+#define QWEN2_MOE_FEATURES (TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT)
+#define GPT2_FEATURES                                                                              \
+    (TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN)
 
 const conform_case step_cases[] = {
     CONFORM_CASE("chain.plain", chain, SPREAD_PAIRS, SPREAD_EACH),
@@ -171,6 +175,9 @@ const conform_case step_cases[] = {
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),
     CONFORM_CASE("chain.routed", chain, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_ROUTED_FFN),
+    CONFORM_CASE("chain.shared_expert", chain, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = QWEN2_MOE_FEATURES),
+    CONFORM_CASE("chain.gpt2", chain, SPREAD_DTYPES, SPREAD_ONCE, .features = GPT2_FEATURES),
     CONFORM_CASE("graph.plain", replay, SPREAD_PAIRS, SPREAD_ONCE),
     CONFORM_CASE("graph.window_and_head_norm", replay, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = LAYER_FEATURES),
@@ -180,5 +187,8 @@ const conform_case step_cases[] = {
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),
     CONFORM_CASE("graph.routed", replay, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_ROUTED_FFN),
+    CONFORM_CASE("graph.shared_expert", replay, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = QWEN2_MOE_FEATURES),
+    CONFORM_CASE("graph.gpt2", replay, SPREAD_DTYPES, SPREAD_ONCE, .features = GPT2_FEATURES),
     {0},
 };

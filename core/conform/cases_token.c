@@ -24,41 +24,49 @@ typedef struct sampler_scene {
     uint32_t count;
     sampled_row *rows;
     expected raw;
-    test_activation *logits, *embedded;
-    const test_weight *table;
+    test_activation *logits;
+    test_embedding embedding;
     tenon_sample *samples;
 } sampler_scene;
 
-static test_weight *create_table(trial *t)
+static test_embedding create_embedding(trial *t, const char *name)
 {
-    return test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING, t->shape.hidden_size,
-                                                    .part_rows = {t->shape.vocab_size}});
+    test_embedding embedding = {.table = test_embedding_create(t, t->shape.vocab_size)};
+    if (trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS))
+        embedding.positions = test_embedding_create(t, t->shape.max_length);
+    embedding.output = test_activation_create(t, name, t->shape.hidden_size);
+    return embedding;
 }
 
-static void check_embedding(trial *t, const test_weight *table, test_activation *output,
-                            test_batch *batch, const int32_t *tokens)
+static void run_embedding(trial *t, const test_embedding *embedding, test_batch *batch)
 {
-    test_activation_poison(t, output);
     test_batch_plan(t, batch);
-    queue_embed(t, table, output);
+    queue_embed(t, embedding);
     trial_end_step(t);
-    const expected wanted = expect_embed(t, table, tokens, batch->rows);
-    test_activation_check(t, output, &wanted, batch->rows, batch->plan.padded_rows);
+}
+
+static void check_embedding(trial *t, const test_embedding *embedding, const test_batch *batch)
+{
+    const expected wanted = expect_embed(t, embedding, batch);
+    test_activation_check(t, embedding->output, &wanted, batch->rows, batch->plan.padded_rows);
+    test_activation_poison(t, embedding->output);
 }
 
 static void embed(trial *t)
 {
-    static const uint32_t widths[] = {33, 100, 576, 4104}, row_counts[] = {1, 3, 70};
+    static const uint32_t widths[] = {33, 100, 576, 4104};
+    static const test_sequence sequences[] = {{1, 90}, {2, 2}, {67, 80}};
     for (size_t i = 0; i < ARRAY_LENGTH(widths); i++) {
-        trial_reserve(t, (trial_scene){widths[i], .vocab_size = 131, .max_rows = 75});
+        trial_reserve(
+            t, (trial_scene){widths[i], .vocab_size = 131, .max_rows = 75, .max_length = 90});
         trial_describe(t, "table 131 x %u", widths[i]);
-        const test_weight *table = create_table(t);
-        test_activation *output = test_activation_create(t, "embedding", widths[i]);
-        for (size_t j = 0; j < ARRAY_LENGTH(row_counts); j++) {
-            test_batch *batch = test_batch_of_rows(t, row_counts[j]);
+        const test_embedding embedding = create_embedding(t, "embedding");
+        for (uint32_t count = 1; count <= ARRAY_LENGTH(sequences); count++) {
+            test_batch *batch = test_batch_create(t, sequences, count);
             batch->tokens[0] = 0;
             batch->tokens[batch->rows - 1] = 130;
-            check_embedding(t, table, output, batch, batch->tokens);
+            run_embedding(t, &embedding, batch);
+            check_embedding(t, &embedding, batch);
         }
     }
 }
@@ -188,8 +196,7 @@ static sampler_scene create_scene(trial *t, uint32_t vocab_size, uint32_t count)
     sampler_scene scene = {.count = count, .raw = expected_zeros(t, count, vocab_size)};
     scene.rows = trial_alloc(t, count, sizeof *scene.rows);
     scene.logits = test_logits_create(t);
-    scene.embedded = test_activation_create(t, "embedding of the slots' tokens", 8);
-    scene.table = create_table(t);
+    scene.embedding = create_embedding(t, "embedding of the slots' tokens");
     scene.samples = trial_transfer(t, count * sizeof *scene.samples);
     const uint32_t *slots = trial_permutation(t, t->shape.slot_count);
     for (uint32_t i = 0; i < count; i++) {
@@ -228,15 +235,15 @@ static void describe_row(trial *t, uint32_t index, const tenon_sampling *s)
 static void check_slots(trial *t, const sampler_scene *scene)
 {
     test_sequence *decodes = trial_alloc(t, scene->count, sizeof *decodes);
-    int32_t *tokens = trial_alloc(t, scene->count, sizeof *tokens);
     for (uint32_t i = 0; i < scene->count; i++)
         decodes[i] = (test_sequence){1, 2};
     test_batch *batch = test_batch_create(t, decodes, scene->count);
-    for (uint32_t i = 0; i < scene->count; i++) {
-        tokens[i] = scene->rows[i].last_token;
+    for (uint32_t i = 0; i < scene->count; i++)
         batch->tokens[i] = TENON_TOKEN_FROM_SLOT(scene->rows[i].sampling.slot);
-    }
-    check_embedding(t, scene->table, scene->embedded, batch, tokens);
+    run_embedding(t, &scene->embedding, batch);
+    for (uint32_t i = 0; i < scene->count; i++)
+        batch->tokens[i] = scene->rows[i].last_token;
+    check_embedding(t, &scene->embedding, batch);
 }
 
 static void check_round(trial *t, const sampler_scene *scene)
@@ -366,13 +373,15 @@ static void in_flight(trial *t)
         STEPS = 24
     };
     const sampler_scene scene = create_scene(t, 1003, STEPS);
-    test_activation *logits[STEPS], *embedded[STEPS];
+    test_activation *logits[STEPS];
+    test_embedding embeddings[STEPS];
     test_batch *batches[STEPS];
     for (uint32_t i = 0; i < STEPS; i++) {
         const expected row = expected_rows(&scene.raw, i, 1);
         logits[i] = test_logits_create(t);
         test_activation_load(t, logits[i], &row, 1);
-        embedded[i] = test_activation_create(t, "embedding", t->shape.hidden_size);
+        embeddings[i] = scene.embedding;
+        embeddings[i].output = test_activation_create(t, "embedding", t->shape.hidden_size);
         const test_sequence sequences[] = {{1, i + 1}, {i % 5 + 1, 9}};
         batches[i] = test_batch_create(t, sequences, ARRAY_LENGTH(sequences));
         scene.rows[i].sampling.slot = i % 2;
@@ -389,24 +398,23 @@ static void in_flight(trial *t)
         };
         TRIAL_CALL(t, token, sample, &args);
         batches[i]->tokens[0] = TENON_TOKEN_FROM_SLOT(i % 2);
-        test_batch_plan(t, batches[i]);
-        queue_embed(t, scene.table, embedded[i]);
-        trial_end_step(t);
+        run_embedding(t, &embeddings[i], batches[i]);
     }
     trial_wait(t);
     for (uint32_t i = 0; i < STEPS; i++) {
         (void)snprintf(t->step, sizeof t->step, "step %u of %d queued at once", i, STEPS);
-        const test_batch *batch = batches[i];
+
         sampler_judge(t, expected_row(&scene.raw, TRACK_EXACT, i), &scene.rows[i].sampling,
                       &scene.rows[i].history, &scene.samples[i]);
-        batch->tokens[0] = scene.samples[i].token;
-        const expected wanted = expect_embed(t, scene.table, batch->tokens, batch->rows);
-        test_activation_check(t, embedded[i], &wanted, batch->rows, batch->plan.padded_rows);
+        batches[i]->tokens[0] = scene.samples[i].token;
+        check_embedding(t, &embeddings[i], batches[i]);
     }
 }
 
 const conform_case token_cases[] = {
     CONFORM_CASE("embed.rows", embed, SPREAD_DTYPES, SPREAD_DTYPES),
+    CONFORM_CASE("embed.positions", embed, SPREAD_DTYPES, SPREAD_DTYPES,
+                 .features = TENON_FEATURE_LEARNED_POSITIONS),
     CONFORM_CASE("sample.greedy", greedy, SPREAD_ONCE, SPREAD_ONCE),
     CONFORM_CASE("sample.every_field", every_field, SPREAD_DTYPES, SPREAD_ONCE),
     CONFORM_CASE("sample.large_vocabulary", large_vocabulary, SPREAD_ONCE, SPREAD_ONCE),

@@ -2,11 +2,6 @@
 
 #include <math.h>
 
-static bool has_feature(const trial *t, uint64_t feature)
-{
-    return (t->requirements.features & feature) != 0;
-}
-
 static test_weight_format weight_format(trial *t)
 {
     static const test_weight_format fp8[] = {
@@ -15,9 +10,9 @@ static test_weight_format weight_format(trial *t)
         {TENON_DTYPE_FP8_E4M3FN, 1, TEST_WEIGHT_WHOLE, .input_scaling = TENON_INPUT_PER_ROW},
         {TENON_DTYPE_FP8_E4M3FN, 128, 128, .input_scaling = TENON_INPUT_PER_GROUP},
     };
-    if (has_feature(t, TENON_FEATURE_FP8_WEIGHTS))
+    if (trial_has_feature(t, TENON_FEATURE_FP8_WEIGHTS))
         return TRIAL_PICK(t, fp8);
-    if (has_feature(t, TENON_FEATURE_INTEGER_WEIGHTS))
+    if (trial_has_feature(t, TENON_FEATURE_INTEGER_WEIGHTS))
         return (test_weight_format){TENON_DTYPE_UINT4, 1, 32, .has_zeros = true,
                                     .shuffled = trial_one_in(t, 2)};
     return (test_weight_format){0};
@@ -33,7 +28,7 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
         .output = model->qkv,
         .consumer = TENON_CONSUMER_CACHE_WRITE,
     };
-    layer->qkv.norm = test_norm_create(t, hidden_size);
+    test_product_add_norm(t, &layer->qkv);
     layer->qkv.weight = test_weight_create(
         t, (test_weight_spec){.columns = hidden_size,
                               .part_rows = {query_width(t), kv_width(t), kv_width(t)},
@@ -58,7 +53,7 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
         .consumer = TENON_CONSUMER_INPUT,
         .next_weight = layer->out.weight,
     };
-    if (has_feature(t, TENON_FEATURE_HEAD_NORM)) {
+    if (trial_has_feature(t, TENON_FEATURE_HEAD_NORM)) {
         layer->attention.query_norm = test_norm_create(t, head_size);
         layer->attention.key_norm = test_norm_create(t, head_size);
     }
@@ -66,25 +61,22 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
 
 static test_product create_ffn(trial *t, const test_model *model, test_weight_format format)
 {
-    const uint32_t hidden_size = t->shape.hidden_size, ffn_size = t->shape.ffn_size;
-    const uint32_t experts = t->shape.expert_count;
+    const bool is_ungated = trial_has_feature(t, TENON_FEATURE_UNGATED_FFN);
     test_product ffn = {
         .input = model->residual,
         .addend = model->delta,
         .output = model->ffn_delta,
         .consumer = TENON_CONSUMER_ADDEND,
-        .experts_per_row = t->shape.experts_per_row,
     };
-    ffn.norm = test_norm_create(t, hidden_size);
-    ffn.weight = test_weight_create(
-        t, (test_weight_spec){
-               TENON_ROLE_GATE_UP, hidden_size, {ffn_size, ffn_size}, experts, .format = format});
-    ffn.down = test_weight_create(
-        t,
-        (test_weight_spec){TENON_ROLE_LINEAR, ffn_size, {hidden_size}, experts, .format = format});
-    if (experts)
-        ffn.router = test_weight_create(
-            t, (test_weight_spec){.columns = hidden_size, .part_rows = {experts}});
+    test_product_add_norm(t, &ffn);
+    test_product_add_ffn(
+        t, &ffn,
+        (test_ffn_spec){
+            .nonlinearity = is_ungated ? TENON_NONLINEARITY_GELU_TANH : TENON_NONLINEARITY_SWIGLU,
+            .has_bias = is_ungated,
+            .has_shared_expert = trial_has_feature(t, TENON_FEATURE_SHARED_EXPERT),
+            .format = format,
+        });
     return ffn;
 }
 
@@ -99,9 +91,6 @@ test_model *test_model_create(trial *t, uint32_t block_count)
     test_model *model = trial_alloc(t, 1, sizeof *model);
     model->cache = test_cache_create(
         t, (test_cache_spec){.layer_count = TEST_MODEL_LAYERS, .block_count = block_count});
-    model->embedding =
-        test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING, hidden_size,
-                                                 .part_rows = {t->shape.vocab_size}});
     model->residual = test_activation_create(t, "residual", hidden_size);
     model->delta = test_activation_create(t, "attention's addend", hidden_size);
     model->ffn_delta = test_activation_create(t, "ffn's addend", hidden_size);
@@ -109,14 +98,19 @@ test_model *test_model_create(trial *t, uint32_t block_count)
     model->attended = test_activation_create(t, "attention", query_width(t));
     model->logits = test_logits_create(t);
 
+    model->embedding.table = test_embedding_create(t, t->shape.vocab_size);
+    if (trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS))
+        model->embedding.positions = test_embedding_create(t, t->shape.max_length);
+    model->embedding.output = model->residual;
     model->head = (test_product){
         .input = model->residual,
         .addend = model->ffn_delta,
         .output = model->logits,
-        .norm = test_norm_create(t, hidden_size),
-        .weight = model->embedding,
+        .weight = model->embedding.table,
         .rows = TENON_ROWS_OUTPUTS,
     };
+    test_product_add_norm(t, &model->head);
+
     const test_weight *next_weight = model->head.weight;
     for (uint32_t index = TEST_MODEL_LAYERS; index-- > 0;) {
         test_layer *layer = &model->layers[index];
@@ -142,7 +136,7 @@ void test_model_prepare(trial *t, const test_model *model, test_batch *batch)
 
 void test_model_queue(trial *t, const test_model *model)
 {
-    queue_embed(t, model->embedding, model->residual);
+    queue_embed(t, &model->embedding);
     for (uint32_t index = 0; index < TEST_MODEL_LAYERS; index++) {
         const test_layer *layer = &model->layers[index];
         queue_product(t, &layer->qkv);
@@ -159,7 +153,7 @@ void test_model_queue(trial *t, const test_model *model)
 void test_model_check(trial *t, const test_model *model, const test_batch *batch)
 {
     test_cache_fetch(t, model->cache);
-    expected residual = expect_embed(t, model->embedding, batch->tokens, batch->rows);
+    expected residual = expect_embed(t, &model->embedding, batch);
     for (uint32_t index = 0; index < TEST_MODEL_LAYERS; index++) {
         const test_layer *layer = &model->layers[index];
         const expected qkv = expect_product(t, &layer->qkv, &residual);

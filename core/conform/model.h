@@ -13,7 +13,7 @@ typedef struct test_layer {
 
 typedef struct test_model {
     test_cache *cache;
-    const test_weight *embedding;
+    test_embedding embedding;
     test_activation *residual, *delta, *ffn_delta, *qkv, *attended, *logits;
     test_layer layers[TEST_MODEL_LAYERS];
     test_product head;

@@ -5,10 +5,66 @@
 
 #include <math.h>
 
-void queue_embed(trial *t, const test_weight *table, test_activation *output)
+/* ---- Weights ---- */
+
+static void create_expert(trial *t, const test_ffn_spec *spec, uint32_t size, uint32_t expert_count,
+                          const test_weight **gate_up, const test_weight **down)
+{
+    const uint32_t hidden_size = t->shape.hidden_size;
+    const bool is_gated = spec->nonlinearity == TENON_NONLINEARITY_SWIGLU;
+    *gate_up =
+        test_weight_create(t, (test_weight_spec){is_gated ? TENON_ROLE_GATE_UP : TENON_ROLE_LINEAR,
+                                                 hidden_size,
+                                                 {size, is_gated ? size : 0},
+                                                 expert_count,
+                                                 spec->has_bias,
+                                                 spec->format});
+    *down = test_weight_create(
+        t, (test_weight_spec){
+               TENON_ROLE_LINEAR, size, {hidden_size}, expert_count, spec->has_bias, spec->format});
+}
+
+static test_weight *create_gate(trial *t, uint32_t rows)
+{
+    return test_weight_create(
+        t, (test_weight_spec){.columns = t->shape.hidden_size, .part_rows = {rows}});
+}
+
+void test_product_add_ffn(trial *t, test_product *product, test_ffn_spec spec)
+{
+    const tenon_shape *shape = &t->shape;
+    product->nonlinearity = spec.nonlinearity;
+    product->experts_per_row = shape->experts_per_row;
+    product->renormalize = spec.renormalize;
+    create_expert(t, &spec, shape->expert_count ? shape->expert_ffn_size : shape->ffn_size,
+                  shape->expert_count, &product->weight, &product->down);
+    if (shape->expert_count)
+        product->router = create_gate(t, shape->expert_count);
+    if (spec.has_shared_expert) {
+        create_expert(t, &spec, shape->ffn_size, 0, &product->shared_gate_up,
+                      &product->shared_down);
+        product->shared_gate = create_gate(t, 1);
+    }
+}
+
+void test_product_add_norm(trial *t, test_product *product)
+{
+    const uint32_t width = t->shape.hidden_size;
+    product->centered = trial_has_feature(t, TENON_FEATURE_LAYER_NORM);
+    product->norm =
+        product->centered ? test_layer_norm_create(t, width) : test_norm_create(t, width);
+}
+
+/* ---- The plugin ---- */
+
+void queue_embed(trial *t, const test_embedding *embedding)
 {
     const tenon_embed_args args = {
-        .size = sizeof args, .table = table->handle, .output = output->handle};
+        .size = sizeof args,
+        .table = embedding->table->handle,
+        .output = embedding->output->handle,
+        .positions = test_weight_handle(embedding->positions),
+    };
     TRIAL_CALL(t, token, embed, &args);
 }
 
@@ -20,6 +76,7 @@ void queue_product(trial *t, const test_product *product)
         .addend = product->addend ? product->addend->handle : NULL,
         .norm = test_weight_handle(product->norm),
         .norm_epsilon = TEST_NORM_EPSILON,
+        .centered = product->centered,
     };
     const tenon_operand *operand = trial_lend(t, &given, 1, sizeof given);
     if (product->down) {
@@ -34,6 +91,10 @@ void queue_product(trial *t, const test_product *product)
             .router = test_weight_handle(product->router),
             .experts_per_row = product->experts_per_row,
             .renormalize = product->renormalize,
+            .shared_gate_up = test_weight_handle(product->shared_gate_up),
+            .shared_down = test_weight_handle(product->shared_down),
+            .shared_gate = test_weight_handle(product->shared_gate),
+            .nonlinearity = product->nonlinearity,
         };
         TRIAL_CALL(t, gemm, ffn, &args);
     } else {
@@ -51,14 +112,26 @@ void queue_product(trial *t, const test_product *product)
     trial_reclaim(t);
 }
 
-expected expect_embed(trial *t, const test_weight *table, const int32_t *tokens, uint32_t rows)
+/* ---- The reference ---- */
+
+static expected look_up(trial *t, const test_weight *table, const uint32_t *indices, uint32_t rows)
 {
     const reference_matrix *real = &table->experts->real[TRACK_EXACT];
     const expected result = expected_zeros(t, rows, real->columns);
     for (uint32_t row = 0; row < rows; row++)
         for (uint32_t i = 0; i < real->columns; i++)
-            expected_set(t, &result, row, i, *reference_at(real, (uint32_t)tokens[row], i));
+            expected_set(t, &result, row, i, *reference_at(real, indices[row], i));
     return result;
+}
+
+expected expect_embed(trial *t, const test_embedding *embedding, const test_batch *batch)
+{
+    const expected tokens =
+        look_up(t, embedding->table, (const uint32_t *)batch->tokens, batch->rows);
+    if (!embedding->positions)
+        return tokens;
+    const expected positions = look_up(t, embedding->positions, batch->position_of, batch->rows);
+    return expect_sum(t, &tokens, &positions);
 }
 
 expected expect_sum(trial *t, const expected *a, const expected *b)
@@ -72,14 +145,24 @@ expected expect_sum(trial *t, const expected *a, const expected *b)
     return sum;
 }
 
-static expected expect_norm(trial *t, const test_weight *norm, const expected *input)
+void expect_operand_row(const trial *t, const test_product *product, track which, double *row)
 {
-    expected result = expected_columns(t, input, 0, input->width);
-    expected_note_rounding(&result, t->requirements.model_dtype);
+    if (!product->norm)
+        return;
+    const test_matrix *norm = product->norm->experts;
+    const tenon_dtype dtype = track_dtype(t, which);
+    if (product->centered)
+        reference_layer_norm(dtype, &norm->real[which], norm->bias, TEST_NORM_EPSILON, row);
+    else
+        reference_norm(dtype, &norm->real[which], TEST_NORM_EPSILON, row);
+}
+
+static expected expect_operand(trial *t, const test_product *product, const expected *input)
+{
+    const expected result = expected_columns(t, input, 0, input->width);
     for (track which = 0; which < TRACK_COUNT; which++)
         for (uint32_t row = 0; row < input->rows; row++)
-            reference_norm(track_dtype(t, which), &norm->experts->real[which], TEST_NORM_EPSILON,
-                           expected_row(&result, which, row));
+            expect_operand_row(t, product, which, expected_row(&result, which, row));
     return result;
 }
 
@@ -130,17 +213,19 @@ static expected expect_linear(trial *t, const test_weight *weight, uint32_t expe
 static expected expect_expert(trial *t, const test_product *product, uint32_t expert,
                               const expected *input)
 {
-    const expected gate_up = expect_linear(t, product->weight, expert, input);
-    const expected gated = expected_result(t, &gate_up, gate_up.width / 2);
+    const expected wide = expect_linear(t, product->weight, expert, input);
+    const bool is_gated = product->nonlinearity == TENON_NONLINEARITY_SWIGLU;
+    const expected inner = expected_result(t, &wide, is_gated ? wide.width / 2 : wide.width);
     for (track which = 0; which < TRACK_COUNT; which++) {
         for (uint32_t row = 0; row < input->rows; row++) {
-            const double *gate = expected_row(&gate_up, which, row), *up = gate + gated.width;
-            for (uint32_t i = 0; i < gated.width; i++)
-                expected_row(&gated, which, row)[i] =
-                    reference_swiglu(track_dtype(t, which), gate[i], up[i]);
+            const double *gate = expected_row(&wide, which, row);
+            const double *up = gate + wide.width - inner.width;
+            for (uint32_t i = 0; i < inner.width; i++)
+                expected_row(&inner, which, row)[i] = reference_nonlinearity(
+                    track_dtype(t, which), product->nonlinearity, gate[i], up[i]);
         }
     }
-    return expect_linear(t, product->down, expert, &gated);
+    return expect_linear(t, product->down, expert, &inner);
 }
 
 /* Each expert's share of each row: zero unless it is among the likeliest. */
@@ -169,32 +254,51 @@ static expected expect_routing(trial *t, const test_product *product, const expe
     return shares;
 }
 
+/* sum += share * part */
+static void add_share(tenon_dtype dtype, double share, const double *part, uint32_t width,
+                      double *sum)
+{
+    for (uint32_t i = 0; i < width; i++)
+        sum[i] = reference_round(dtype, sum[i] + reference_round(dtype, share * part[i]));
+}
+
+static void add_shared_expert(trial *t, const test_product *product, const expected *input,
+                              const expected *sum)
+{
+    const test_product shared = {.weight = product->shared_gate_up, .down = product->shared_down};
+    const expected part = expect_expert(t, &shared, 0, input);
+    const expected gate = expect_linear(t, product->shared_gate, 0, input);
+    for (track which = 0; which < TRACK_COUNT; which++) {
+        const tenon_dtype dtype = track_dtype(t, which);
+        for (uint32_t row = 0; row < input->rows; row++)
+            add_share(dtype, reference_sigmoid(dtype, *expected_row(&gate, which, row)),
+                      expected_row(&part, which, row), sum->width, expected_row(sum, which, row));
+    }
+}
+
 static expected expect_routed(trial *t, const test_product *product, const expected *input)
 {
     const expected shares = expect_routing(t, product, input);
-    const expected result = expected_result(t, input, input->width);
+    const expected sum = expected_result(t, input, input->width);
     for (uint32_t row = 0; row < input->rows; row++) {
         const expected token = expected_rows(input, row, 1);
         for (uint32_t expert = 0; expert < shares.width; expert++) {
             if (expected_row(&shares, TRACK_EXACT, row)[expert] == 0)
                 continue;
             const expected part = expect_expert(t, product, expert, &token);
-            for (track which = 0; which < TRACK_COUNT; which++) {
-                const tenon_dtype dtype = track_dtype(t, which);
-                const double share = expected_row(&shares, which, row)[expert];
-                double *sum = expected_row(&result, which, row);
-                for (uint32_t i = 0; i < result.width; i++)
-                    sum[i] = reference_round(
-                        dtype, sum[i] + reference_round(dtype, share * part.values[which][i]));
-            }
+            for (track which = 0; which < TRACK_COUNT; which++)
+                add_share(track_dtype(t, which), expected_row(&shares, which, row)[expert],
+                          part.values[which], sum.width, expected_row(&sum, which, row));
         }
     }
-    return result;
+    if (product->shared_gate)
+        add_shared_expert(t, product, input, &sum);
+    return sum;
 }
 
 expected expect_product(trial *t, const test_product *product, const expected *input)
 {
-    const expected operand = product->norm ? expect_norm(t, product->norm, input) : *input;
+    const expected operand = expect_operand(t, product, input);
     if (product->router)
         return expect_routed(t, product, &operand);
     if (product->down)

@@ -116,22 +116,59 @@ void reference_linear(tenon_dtype dtype, const reference_matrix *weight, const f
 
 /* ---- Element by element ---- */
 
-double reference_swiglu(tenon_dtype dtype, double gate, double up)
+static double sigmoid(tenon_dtype dtype, double x)
 {
-    const double silu = reference_round(dtype, gate / inner(dtype, 1 + inner(dtype, exp(-gate))));
-    return reference_round(dtype, silu * up);
+    return 1 / inner(dtype, 1 + inner(dtype, exp(-x)));
+}
+
+double reference_sigmoid(tenon_dtype dtype, double x)
+{
+    return reference_round(dtype, sigmoid(dtype, x));
+}
+
+double reference_nonlinearity(tenon_dtype dtype, tenon_nonlinearity kind, double x, double up)
+{
+    if (kind == TENON_NONLINEARITY_SWIGLU)
+        return reference_round(dtype, reference_round(dtype, x * sigmoid(dtype, x)) * up);
+    if (kind == TENON_NONLINEARITY_RELU)
+        return fmax(x, 0);
+    const double curve = kind == TENON_NONLINEARITY_GELU
+                             ? erf(x / M_SQRT2)
+                             : tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x));
+    return reference_round(dtype, x / 2 * inner(dtype, 1 + inner(dtype, curve)));
+}
+
+/* 1 / sqrt(mean(row^2) + epsilon) */
+static double norm_factor(tenon_dtype dtype, const double *row, uint32_t width, double epsilon)
+{
+    double squares = 0;
+    for (uint32_t i = 0; i < width; i++)
+        squares = inner(dtype, squares + row[i] * row[i]);
+    return inner(dtype, 1 / sqrt(inner(dtype, squares / width + epsilon)));
 }
 
 void reference_norm(tenon_dtype dtype, const reference_matrix *weight, double epsilon, double *row)
 {
-    const uint32_t width = weight->columns;
-    double squares = 0;
-    for (uint32_t i = 0; i < width; i++)
-        squares = inner(dtype, squares + row[i] * row[i]);
-    const double factor = inner(dtype, 1 / sqrt(inner(dtype, squares / width + epsilon)));
-    for (uint32_t i = 0; i < width; i++) {
+    const double factor = norm_factor(dtype, row, weight->columns, epsilon);
+    for (uint32_t i = 0; i < weight->columns; i++) {
         const double normalized = reference_round(dtype, row[i] * factor);
         row[i] = reference_round(dtype, normalized * *reference_at(weight, 0, i));
+    }
+}
+
+void reference_layer_norm(tenon_dtype dtype, const reference_matrix *weight, const float *bias,
+                          double epsilon, double *row)
+{
+    const uint32_t width = weight->columns;
+    double sum = 0;
+    for (uint32_t i = 0; i < width; i++)
+        sum = inner(dtype, sum + row[i]);
+    for (uint32_t i = 0; i < width; i++)
+        row[i] = inner(dtype, row[i] - inner(dtype, sum / width));
+    const double factor = norm_factor(dtype, row, width, epsilon);
+    for (uint32_t i = 0; i < width; i++) {
+        const double scaled = inner(dtype, row[i] * factor) * *reference_at(weight, 0, i);
+        row[i] = reference_round(dtype, inner(dtype, scaled) + (bias ? bias[i] : 0));
     }
 }
 

@@ -53,10 +53,14 @@ tenon_dtype reference_attention_dtype(tenon_dtype cache_dtype);
 /* `bias` may be NULL. */
 void reference_linear(tenon_dtype dtype, const reference_matrix *weight, const float *bias,
                       const double *input, double *output);
-double reference_swiglu(tenon_dtype dtype, double gate, double up);
+/* Only SwiGLU reads `up`. */
+double reference_nonlinearity(tenon_dtype dtype, tenon_nonlinearity kind, double x, double up);
+double reference_sigmoid(tenon_dtype dtype, double x);
 
 /* These work in place. */
 void reference_norm(tenon_dtype dtype, const reference_matrix *weight, double epsilon, double *row);
+void reference_layer_norm(tenon_dtype dtype, const reference_matrix *weight, const float *bias,
+                          double epsilon, double *row);
 void reference_rotate(tenon_dtype dtype, const tenon_shape *shape, uint32_t position,
                       uint32_t head_count, double *heads);
 void reference_softmax(tenon_dtype dtype, uint32_t count, double *row);

@@ -239,7 +239,7 @@ void trial_reserve(trial *t, trial_scene scene)
         .kv_heads = larger(scene.kv_heads, 1),
         .window = scene.window,
         .rope_frequencies = scene.unrotated ? NULL : t->rope_frequencies,
-        .rope_scale = scene.rope_scale > 0 ? scene.rope_scale : 1,
+        .rope_scale = scene.rope_scale > 0 && !scene.unrotated ? scene.rope_scale : 1,
         .max_rows = rows,
         .max_sequences = scene.max_sequences ? scene.max_sequences : rows,
         .max_outputs = scene.max_outputs ? scene.max_outputs : rows,

@@ -102,6 +102,11 @@ uint32_t *trial_permutation(trial *t, uint32_t count);
 
 #define TRIAL_PICK(t, array) ((array)[random_below(&(t)->random, (uint32_t)ARRAY_LENGTH(array))])
 
+static inline bool trial_has_feature(const trial *t, uint64_t feature)
+{
+    return (t->requirements.features & feature) != 0;
+}
+
 static inline uint32_t divide_up(uint32_t count, uint32_t size)
 {
     return (count + size - 1) / size;

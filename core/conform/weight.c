@@ -127,15 +127,21 @@ static void fill_quantized(trial *t, const part_job *job)
     }
 }
 
+static uint32_t bias_count(const test_weight_spec *spec, uint32_t rows)
+{
+    return spec->role == TENON_ROLE_NORM ? spec->columns : rows;
+}
+
 static void fill_bias(trial *t, const part_job *job)
 {
-    float *bias = trial_alloc(t, job->part->rows, sizeof *bias);
-    for (uint32_t row = 0; row < job->part->rows; row++) {
-        bias[row] = (float)(trial_normal(t) / 2);
-        job->matrix->bias[job->first_row + row] =
-            (float)reference_round(t->requirements.model_dtype, bias[row]);
+    const uint32_t count = bias_count(job->spec, job->part->rows);
+    float *bias = trial_alloc(t, count, sizeof *bias);
+    for (uint32_t i = 0; i < count; i++) {
+        bias[i] = (float)(trial_normal(t) / 2);
+        job->matrix->bias[job->first_row + i] =
+            (float)reference_round(t->requirements.model_dtype, bias[i]);
     }
-    job->part->bias = trial_lend(t, bias, job->part->rows, sizeof *bias);
+    job->part->bias = trial_lend(t, bias, count, sizeof *bias);
 }
 
 /* Rows start at odd addresses and have gaps between them, as slices of a mapped file can. */
@@ -175,7 +181,9 @@ static const tenon_weight_part *create_part(trial *t, part_job job, uint32_t row
 
 static test_matrix create_matrix(trial *t, const test_weight_spec *spec, uint32_t rows)
 {
-    test_matrix matrix = {.bias = spec->has_bias ? trial_alloc(t, rows, sizeof(float)) : NULL};
+    test_matrix matrix = {0};
+    if (spec->has_bias)
+        matrix.bias = trial_alloc(t, bias_count(spec, rows), sizeof(float));
     const size_t floats = reference_matrix_floats(rows, spec->columns);
     for (track which = 0; which < TRACK_COUNT; which++) {
         const bool shared = which == TRACK_ROUNDED && !is_quantized(spec->format.dtype);
@@ -225,6 +233,17 @@ test_weight *test_norm_create(trial *t, uint32_t width)
 {
     return test_weight_create(
         t, (test_weight_spec){.role = TENON_ROLE_NORM, .columns = width, .part_rows = {1}});
+}
+
+test_weight *test_layer_norm_create(trial *t, uint32_t width)
+{
+    return test_weight_create(t, (test_weight_spec){TENON_ROLE_NORM, width, {1}, .has_bias = true});
+}
+
+test_weight *test_embedding_create(trial *t, uint32_t rows)
+{
+    return test_weight_create(
+        t, (test_weight_spec){TENON_ROLE_EMBEDDING, t->shape.hidden_size, .part_rows = {rows}});
 }
 
 void test_weight_describe(trial *t, const test_weight_format *format)

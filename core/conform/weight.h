@@ -40,6 +40,8 @@ typedef struct test_weight {
 /* A product with it keeps the size of its input. */
 test_weight *test_weight_create(trial *t, test_weight_spec spec);
 test_weight *test_norm_create(trial *t, uint32_t width);
+test_weight *test_layer_norm_create(trial *t, uint32_t width);
+test_weight *test_embedding_create(trial *t, uint32_t rows);
 void test_weight_describe(trial *t, const test_weight_format *format);
 
 static inline const tenon_weight *test_weight_handle(const test_weight *weight)

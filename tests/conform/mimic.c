@@ -1,0 +1,388 @@
+#include "conform/mimic.h"
+
+#include "base/dtype.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_CALLS = 32,
+    MOST_ACTIVATIONS = 64,
+    MOST_PARTS = 256,
+    MOST_SAMPLES = 512,
+};
+
+typedef struct forward_call {
+    enum {
+        EMBED,
+        LINEAR,
+        FFN,
+        WRITE,
+        ATTEND
+    } kind;
+    union {
+        tenon_embed_args embed;
+        tenon_linear_args linear;
+        tenon_ffn_args ffn;
+        tenon_write_args write;
+        tenon_attention_args attend;
+    };
+    tenon_operand operand;
+} forward_call;
+
+struct tenon_graph {
+    uint32_t count;
+    forward_call calls[MOST_CALLS];
+};
+
+typedef struct known_activation {
+    const tenon_activation *handle;
+    tenon_activation_args args;
+} known_activation;
+
+static struct {
+    const tenon_backend *cpu;
+    mimic_fault fault;
+    tenon_requirements requirements;
+    uint64_t block_bytes;
+    uint32_t slot_count, rows;
+    known_activation activations[MOST_ACTIVATIONS];
+    size_t activation_count;
+    tenon_graph *capture;
+} mimic;
+
+/* ---- The device ---- */
+
+static tenon_status supports(const tenon_host *host, const tenon_device_info *device,
+                             const tenon_requirements *requirements, tenon_verdict *verdict,
+                             tenon_error *error)
+{
+    tenon_requirements asked = *requirements;
+    if (mimic.fault == FAULT_ACCEPTS_ANY_FEATURE)
+        asked.features = 0;
+    return mimic.cpu->device->supports(host, device, &asked, verdict, error);
+}
+
+static tenon_status reserve(tenon_device *device, const tenon_shape *given, tenon_error *error)
+{
+    tenon_shape shape = *given;
+    mimic.requirements = *shape.requirements;
+    mimic.slot_count = shape.slot_count;
+    mimic.activation_count = 0;
+    shape.requirements = &mimic.requirements;
+    if (mimic.fault == FAULT_FN_READ_AS_FNUZ)
+        mimic.requirements.cache_dtype = TENON_DTYPE_FP8_E4M3FNUZ;
+    if (mimic.fault == FAULT_ROPE_SCALE_IGNORED)
+        shape.rope_scale = 1;
+    shape.window += mimic.fault == FAULT_WINDOW_ONE_TOO_WIDE;
+    return mimic.cpu->device->reserve(device, &shape, error);
+}
+
+static tenon_status activation_create(tenon_device *device, const tenon_activation_args *args,
+                                      tenon_activation **activation, tenon_error *error)
+{
+    if (mimic.activation_count == MOST_ACTIVATIONS)
+        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY, "the mimic has too many activations");
+    TENON_TRY(mimic.cpu->device->activation_create(device, args, activation, error));
+    mimic.activations[mimic.activation_count++] = (known_activation){*activation, *args};
+    return TENON_OK;
+}
+
+static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_plan *planned,
+                         tenon_error *error)
+{
+    TENON_TRY(mimic.cpu->step->plan(device, batch, planned, error));
+    mimic.rows = 0;
+    for (uint32_t s = 0; s < batch->sequence_count; s++)
+        mimic.rows += batch->row_counts[s];
+    planned->graph_key = (mimic.rows + 3) / 4;
+    return TENON_OK;
+}
+
+/* ---- Forward calls ---- */
+
+/* Rounds the step's rows of an activation to the model dtype, and spoils them if it is to. */
+static tenon_status store(tenon_device *device, tenon_activation *activation, tenon_error *error)
+{
+    const known_activation *known = mimic.activations;
+    while (known->handle != activation)
+        known++;
+    if (known->args.is_logits)
+        return TENON_OK;
+    const size_t width = known->args.width, count = mimic.rows * width;
+    float *values = calloc(count + width, sizeof *values);
+    if (!values)
+        return FAIL_NO_MEMORY(error, "an activation");
+
+    const tenon_device_ops *ops = mimic.cpu->device;
+    tenon_status status = ops->activation_export(device, activation, values, mimic.rows + 1, error);
+    for (size_t i = 0; i < count; i++)
+        values[i] = (float)dtype_round(mimic.requirements.model_dtype, values[i]);
+    if (mimic.fault == FAULT_ONE_ELEMENT_OFF && mimic.rows > 64)
+        values[count - 1] += 0.05F;
+    if (mimic.fault == FAULT_WRITE_PAST_LAST_ROW)
+        values[count] = 0;
+    if (status == TENON_OK)
+        status = ops->activation_import(device, activation, values, mimic.rows + 1, error);
+    free(values);
+    return status;
+}
+
+static tenon_status run_product(tenon_device *device, forward_call call, tenon_error *error)
+{
+    if (mimic.fault == FAULT_DEVICE_LOST)
+        return TENON_FAIL(error, TENON_ERROR_DEVICE, "an illegal address");
+    if (mimic.fault == FAULT_OUTPUT_UNWRITTEN && mimic.rows == 17)
+        return TENON_OK;
+    if (mimic.fault == FAULT_EPSILON_IGNORED)
+        call.operand.norm_epsilon = 0;
+    if (call.kind == LINEAR) {
+        call.linear.operand = &call.operand;
+        TENON_TRY(mimic.cpu->gemm->linear(device, &call.linear, error));
+    } else {
+        call.ffn.operand = &call.operand;
+        call.ffn.renormalize &= mimic.fault != FAULT_NEVER_RENORMALIZES;
+        TENON_TRY(mimic.cpu->gemm->ffn(device, &call.ffn, error));
+    }
+    if (call.operand.addend)
+        TENON_TRY(store(device, call.operand.input, error));
+    return store(device, call.kind == LINEAR ? call.linear.output : call.ffn.output, error);
+}
+
+static tenon_status run(tenon_device *device, forward_call call, tenon_error *error)
+{
+    switch (call.kind) {
+    case EMBED:
+        TENON_TRY(mimic.cpu->token->embed(device, &call.embed, error));
+        return store(device, call.embed.output, error);
+    case WRITE:
+        TENON_TRY(mimic.cpu->cache->write(device, &call.write, error));
+        if (mimic.fault == FAULT_STRAY_CACHE_WRITE)
+            TENON_TRY(mimic.cpu->cache->copy_blocks(device, call.write.cache, &(uint32_t){1},
+                                                    &(uint32_t){0}, 1, error));
+        return store(device, call.write.qkv, error); /* the rotated queries */
+    case ATTEND:
+        call.attend.scale *= mimic.fault == FAULT_SOFTMAX_SCALE_OFF ? 1.03F : 1;
+        TENON_TRY(mimic.cpu->attention->run(device, &call.attend, error));
+        return store(device, call.attend.output, error);
+    default:
+        return run_product(device, call, error);
+    }
+}
+
+static tenon_status queue(tenon_device *device, forward_call call, tenon_error *error)
+{
+    if (mimic.capture && mimic.capture->count == MOST_CALLS)
+        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY, "the mimic's graph is full");
+    if (mimic.capture && !(mimic.fault == FAULT_GRAPH_LOSES_A_CALL && call.kind == FFN))
+        mimic.capture->calls[mimic.capture->count++] = call;
+    return mimic.capture && mimic.fault != FAULT_CAPTURE_RUNS ? TENON_OK : run(device, call, error);
+}
+
+static tenon_status embed(tenon_device *device, const tenon_embed_args *args, tenon_error *error)
+{
+    return queue(device, (forward_call){EMBED, .embed = *args}, error);
+}
+
+static tenon_status linear(tenon_device *device, const tenon_linear_args *args, tenon_error *error)
+{
+    return queue(device, (forward_call){LINEAR, .linear = *args, .operand = *args->operand}, error);
+}
+
+static tenon_status ffn(tenon_device *device, const tenon_ffn_args *args, tenon_error *error)
+{
+    return queue(device, (forward_call){FFN, .ffn = *args, .operand = *args->operand}, error);
+}
+
+static tenon_status write_cache(tenon_device *device, const tenon_write_args *args,
+                                tenon_error *error)
+{
+    return queue(device, (forward_call){WRITE, .write = *args}, error);
+}
+
+static tenon_status attend(tenon_device *device, const tenon_attention_args *args,
+                           tenon_error *error)
+{
+    return queue(device, (forward_call){ATTEND, .attend = *args}, error);
+}
+
+/* ---- Graphs ---- */
+
+static tenon_status capture_begin(tenon_device *device, tenon_error *error)
+{
+    (void)device;
+    mimic.capture = calloc(1, sizeof *mimic.capture);
+    return mimic.capture ? TENON_OK : FAIL_NO_MEMORY(error, "a graph");
+}
+
+static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon_error *error)
+{
+    (void)device;
+    (void)error;
+    *graph = mimic.capture;
+    mimic.capture = NULL;
+    return TENON_OK;
+}
+
+static tenon_status replay(tenon_device *device, tenon_graph *graph, tenon_error *error)
+{
+    for (uint32_t i = 0; i < graph->count; i++)
+        TENON_TRY(run(device, graph->calls[i], error));
+    return mimic.cpu->step->end(device, error);
+}
+
+static void destroy_graph(tenon_device *device, tenon_graph *graph)
+{
+    (void)device;
+    free(graph);
+}
+
+/* ---- Weights, the cache and the sampler ---- */
+
+static tenon_status prepare(tenon_device *device, const tenon_weight_args *given,
+                            tenon_weight **weight, tenon_error *error)
+{
+    static tenon_weight_part parts[MOST_PARTS];
+    const tenon_weight_part *list[MOST_PARTS];
+    tenon_weight_args args = *given;
+    const uint32_t count = args.part_count * (args.expert_count ? args.expert_count : 1);
+    for (uint32_t i = 0; i < count && i < MOST_PARTS; i++) {
+        parts[i] = *given->parts[i];
+        list[i] = &parts[i];
+        if (mimic.fault == FAULT_BIAS_IGNORED)
+            parts[i].bias = NULL;
+        if (mimic.fault == FAULT_ZEROS_IGNORED)
+            parts[i].zeros = NULL;
+        if (mimic.fault == FAULT_COLUMN_ORDER_IGNORED)
+            parts[i].column_order = NULL;
+        if (mimic.fault == FAULT_FIRST_PART_SCALE_FOR_ALL && parts[i].scale_rows == parts[i].rows)
+            parts[i].scales = parts[0].scales;
+    }
+    args.parts = list;
+    return mimic.cpu->gemm->prepare(device, &args, weight, error);
+}
+
+static tenon_status create_cache(tenon_device *device, const tenon_cache_args *given,
+                                 tenon_cache **cache, tenon_error *error)
+{
+    tenon_cache_args args = *given;
+    if (mimic.fault == FAULT_CACHE_SCALES_IGNORED)
+        args.value_scales = NULL;
+    if (mimic.fault == FAULT_CACHE_SCALES_SWAPPED) {
+        args.key_scales = given->value_scales;
+        args.value_scales = given->key_scales;
+    }
+    TENON_TRY(mimic.cpu->cache->block_bytes(device, args.layer_count, &mimic.block_bytes, error));
+    return mimic.cpu->cache->create(device, &args, cache, error);
+}
+
+static tenon_status copy_blocks(tenon_device *device, tenon_cache *cache, const uint32_t *sources,
+                                const uint32_t *targets, uint32_t count, tenon_error *error)
+{
+    count -= mimic.fault == FAULT_COPY_DROPS_A_BLOCK && count > 1;
+    return mimic.cpu->cache->copy_blocks(device, cache, sources, targets, count, error);
+}
+
+static tenon_status export_blocks(tenon_device *device, const tenon_cache *cache,
+                                  const uint32_t *blocks, uint32_t count, void *transfer,
+                                  tenon_error *error)
+{
+    if (mimic.fault == FAULT_EXPORT_OVERRUNS)
+        ((uint8_t *)transfer)[count * mimic.block_bytes] = 0;
+    return mimic.cpu->cache->export_blocks(device, cache, blocks, count, transfer, error);
+}
+
+static tenon_status statistics(tenon_device *device, const tenon_cache *cache,
+                               const tenon_cache_statistics *seen, tenon_error *error)
+{
+    TENON_TRY(mimic.cpu->cache->statistics(device, cache, seen, error));
+    /* The first head of each of two layers of three heads, as cache.rounding has them. */
+    if (mimic.fault == FAULT_SATURATIONS_UNCOUNTED)
+        seen->key_saturations[0] = seen->key_saturations[3] = 0;
+    return TENON_OK;
+}
+
+static tenon_status set_history(tenon_device *device, const tenon_history *given,
+                                tenon_error *error)
+{
+    tenon_history history = *given;
+    if (mimic.fault == FAULT_PROMPT_COUNTS_AS_GENERATED) {
+        history.generated_count += history.prompt_count;
+        history.prompt_count = 0;
+    }
+    return mimic.cpu->token->set_history(device, &history, error);
+}
+
+static tenon_status sample(tenon_device *device, const tenon_sample_args *given, tenon_error *error)
+{
+    static tenon_sampling rows[MOST_SAMPLES];
+    const tenon_sampling *list[MOST_SAMPLES];
+    tenon_sample_args args = *given;
+    for (uint32_t i = 0; i < args.count && i < MOST_SAMPLES; i++) {
+        rows[i] = *given->rows[i];
+        list[i] = &rows[i];
+        rows[i].top_k += mimic.fault == FAULT_TOP_K_ONE_TOO_MANY && rows[i].top_k;
+        if (mimic.fault == FAULT_TOP_P_IGNORED)
+            rows[i].top_p = 1;
+        if (mimic.fault == FAULT_WRONG_SLOT)
+            rows[i].slot = (rows[i].slot + 1) % mimic.slot_count;
+    }
+    args.rows = list;
+    return mimic.cpu->token->sample(device, &args, error);
+}
+
+backend_device mimic_wrap(const backend_device *cpu, mimic_fault fault)
+{
+    static const tenon_attention_ops attention = {.size = sizeof attention, .run = attend};
+    static const tenon_graph_ops graph = {
+        .size = sizeof graph,
+        .capture_begin = capture_begin,
+        .capture_end = capture_end,
+        .replay = replay,
+        .destroy = destroy_graph,
+    };
+    static tenon_device_ops device;
+    static tenon_step_ops step;
+    static tenon_cache_ops cache;
+    static tenon_gemm_ops gemm;
+    static tenon_token_ops token;
+    static const tenon_backend ops = {
+        .size = sizeof ops,
+        .name = "mimic",
+        .device = &device,
+        .step = &step,
+        .cache = &cache,
+        .attention = &attention,
+        .gemm = &gemm,
+        .token = &token,
+        .graph = &graph,
+    };
+
+    memset(&mimic, 0, sizeof mimic);
+    mimic.cpu = cpu->ops;
+    mimic.fault = fault;
+    device = *mimic.cpu->device;
+    device.supports = supports;
+    device.reserve = reserve;
+    device.activation_create = activation_create;
+    step = *mimic.cpu->step;
+    step.plan = plan;
+    cache = *mimic.cpu->cache;
+    cache.create = create_cache;
+    cache.write = write_cache;
+    cache.copy_blocks = copy_blocks;
+    cache.export_blocks = export_blocks;
+    cache.statistics = statistics;
+    gemm = *mimic.cpu->gemm;
+    gemm.prepare = prepare;
+    gemm.linear = linear;
+    gemm.ffn = ffn;
+    token = *mimic.cpu->token;
+    token.embed = embed;
+    token.set_history = set_history;
+    token.sample = sample;
+
+    backend_device wrapped = *cpu;
+    wrapped.ops = &ops;
+    return wrapped;
+}

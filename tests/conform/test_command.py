@@ -1,0 +1,91 @@
+"""tenon conform and tenon bench kernels, on the cpu plugin."""
+
+import json
+import unittest
+
+from claims import check_claims
+from program import ProgramTest
+
+WIDE = {"float32", "float16", "bfloat16"}
+FP8 = {"fp8_e4m3fn", "fp8_e5m2", "fp8_e4m3fnuz", "fp8_e5m2fnuz"}
+CPU = ["--backend", "cpu"]
+SMALL = ["--rotation-bytes", "1M", "--json"]
+
+
+class Conform(ProgramTest):
+    def report(self, *words: str) -> dict:
+        return json.loads(self.tenon("conform", *CPU, "--json", *words).stdout)
+
+    def test_cpu_passes_all_that_it_should_claim(self):
+        check_claims(
+            self, self.report(), WIDE, WIDE | FP8, ["graph.", "cache.far", "attention.far"]
+        )
+
+    def test_the_portable_kernels_pass(self):
+        words = ["--quick", "--head-size", "80", "--plugin-option", "cpu.kernels=portable"]
+        self.assertGreater(self.report(*words)["passed"], 50)
+
+    def test_filters_repeat_one_result_exactly(self):
+        def spent(*words: str) -> list[float]:
+            results = self.report("--cases", "attention.mixed", "--dtype", "float32", *words)
+            wanted = {"kv_cache_dtype": "float32", "head_size": 96}.items()
+            return [r["tolerance_spent"] for r in results["results"] if wanted <= r.items()]
+
+        alone = ["--kv-cache-dtype", "float32", "--head-size", "96"]
+        self.assertEqual(len(spent(*alone)), 1)
+        self.assertEqual(spent(*alone), spent())
+        self.assertNotEqual(spent(*alone), spent(*alone, "--seed", "1"))
+
+    def test_skips_are_listed_with_their_reason(self):
+        result = self.tenon("conform", "cpu", "--cases", "graph.plain,device.memory")
+        self.assert_mentions(
+            result.stdout, "skip graph.plain: the plugin has no graphs", "1 passed"
+        )
+
+    def test_it_fails_if_nothing_ran(self):
+        for words in (["--cases", "nonesuch"], ["--cases", "graph"], ["--head-size", "72"]):
+            with self.subTest(words):
+                result = self.tenon("conform", *CPU, *words, status=1)
+                self.assert_mentions(result.stderr, "no case ran")
+
+
+class BenchKernels(ProgramTest):
+    def rows(self, *words: str) -> dict[str, dict]:
+        lines = self.tenon("bench", "kernels", *CPU, *SMALL, *words).stdout.splitlines()
+        return {row["name"]: row for row in map(json.loads, lines)}
+
+    def test_attention_runs_in_each_cache_type_and_counts_its_bytes(self):
+        rows = self.rows("--context-len", "100", "--batch-size", "3")
+        self.assertEqual({name.split("/")[1] for name in rows}, FP8 | {"bfloat16"})
+        row = rows["decode/fp8_e5m2/3x100/32q8kv128"]
+        moved = row["terabytes_per_second"] * row["microseconds"] * 1e6
+        self.assertAlmostEqual(moved, 3 * 100 * 2 * 8 * 128 + 2 * 3 * 32 * 128 * 2, delta=1)
+
+    def test_products_run_in_each_format_and_count_their_arithmetic(self):
+        rows = self.rows("--rows", "5", "--weight-rows", "300", "--weight-columns", "512")
+        formats = {name.split("/")[1] for name in rows}
+        self.assertEqual(formats, {"bfloat16", "fp8_tensor", "fp8_row", "fp8_block", "int4"})
+        for row in rows.values():
+            flops = row["teraflops"] * row["microseconds"] * 1e6
+            self.assertAlmostEqual(flops, 2 * 5 * 300 * 512, delta=1)
+
+    def test_cases_choose_among_the_usual_rows(self):
+        names = ["decode/bfloat16/1x1024/32q8kv128", "linear/int4/o/1_rows"]
+        self.assertEqual(list(self.rows("--cases", ",".join(names))), names)
+
+    def test_bad_shapes_are_refused(self):
+        for words, cause in [
+            (["--batch-size", "2"], "--context-len"),
+            (["--context-len", "8", "--query-len", "9"], "exceeds"),
+            (["--context-len", "8", "--kv-heads", "5"], "no multiple"),
+            (["--weight-rows", "8"], "--weight-columns"),
+        ]:
+            with self.subTest(words):
+                result = self.tenon("bench", "kernels", *CPU, *words, status=2)
+                self.assert_mentions(result.stderr, cause)
+        result = self.tenon("bench", "kernels", *CPU, "--cases", "nonesuch", status=1)
+        self.assert_mentions(result.stderr, "nothing was timed")
+
+
+if __name__ == "__main__":
+    unittest.main()
