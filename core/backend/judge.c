@@ -89,8 +89,8 @@ void survey_judge(const backend_survey *survey, backend_candidate *candidate)
                             ? settings.dtype
                             : first_accepted(candidate, model_dtypes(asked.model_dtype));
 
-    const dtype_list caches =
-        cache_dtypes(settings.kv_cache_dtype, asked.cache_dtype, asked.model_dtype);
+    const tenon_dtype scheme = settings.is_calibrating ? TENON_DTYPE_NONE : asked.cache_dtype;
+    const dtype_list caches = cache_dtypes(settings.kv_cache_dtype, scheme, asked.model_dtype);
     for (size_t i = 0; caches.types[i] != TENON_DTYPE_NONE; i++) {
         asked.cache_dtype = caches.types[i];
         const tenon_verdict verdict = ask(candidate, &asked);

@@ -31,6 +31,8 @@ extern const cli_command bench_throughput_command;
 extern const cli_command bench_latency_command;
 extern const cli_command bench_kernels_command;
 extern const cli_command conform_command;
+extern const cli_command calibrate_command;
+extern const cli_command perplexity_command;
 extern const cli_command pull_command;
 
 #endif

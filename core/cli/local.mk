@@ -5,6 +5,9 @@ tenon_SOURCES = \
 	core/cli/bench_kernels.c core/cli/kernel_timer.c core/cli/kernel_timer.h \
 	core/cli/bench_latency.c core/cli/bench_throughput.c \
 	core/cli/bench_load.c core/cli/bench_load.h \
+	core/cli/calibrate.c core/cli/calibration.c core/cli/calibration.h \
+	core/cli/corpus.c core/cli/corpus.h core/cli/perplexity.c \
+	core/cli/draft.c core/cli/draft.h \
 	core/cli/command.h \
 	core/cli/config.c \
 	core/cli/conform.c \

@@ -27,6 +27,8 @@ static const cli_command *const commands[] = {
     &bench_latency_command,
     &bench_kernels_command,
     &conform_command,
+    &calibrate_command,
+    &perplexity_command,
     &pull_command,
     NULL,
 };

@@ -232,5 +232,9 @@ tenon_settings settings_for_plugin(const tenon_settings *settings, const char *p
         if (entry->row && entry->plugin && record_find(&view, entry->name) == entry)
             (void)apply(entry, &view, &checked_when_read);
     }
+    if (view.is_calibrating) {
+        view.kv_cache_dtype = CACHE_AUTO;
+        view.quantization_param_path = NULL;
+    }
     return view;
 }

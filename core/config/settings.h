@@ -68,6 +68,10 @@ typedef struct tenon_settings {
     /* [log] */
     tenon_log_level log_level;
 
+    /* No key sets this. It asks for a cache of the model's dtype, whatever the keys and the
+     * checkpoint say, and is applied by settings_for_plugin. */
+    bool is_calibrating;
+
     struct settings_record *record;
     const char *plugin; /* whose [engine:PLUGIN] is applied; or NULL */
 } tenon_settings;

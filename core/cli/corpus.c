@@ -1,0 +1,215 @@
+#include "cli/corpus.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "text/unicode.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    DEFAULT_WINDOW = 2048,
+    PROGRESS_SECONDS = 10,
+};
+
+typedef struct token_array {
+    int32_t *ids;
+    size_t count;
+} token_array;
+
+typedef struct corpus {
+    const corpus_flags *flags;
+    char *text;
+    size_t length;
+    token_array tokens;
+    token_array opening; /* what the tokenizer puts before a text, such as BOS */
+    int32_t *window;     /* [result.window]: the opening, and then a stretch of `tokens` */
+
+    corpus_result result;
+    uint64_t ended_windows;
+    tenon_status failure;
+    tenon_error failure_cause;
+} corpus;
+
+/* ---- The text ---- */
+
+/* Through stdio, since it may be a pipe. Reading stops early only at a NUL, which no text has. */
+static tenon_status read_bytes(corpus *self, tenon_error *error)
+{
+    const char *path = self->flags->text;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return TENON_FAIL(error, TENON_ERROR_IO, "cannot open %s: %s", path, strerror(errno));
+    size_t capacity = 0;
+    const ssize_t length = getdelim(&self->text, &capacity, '\0', file);
+    const int cause = errno;
+    const bool has_failed = ferror(file) || (length < 0 && !feof(file));
+    fclose(file);
+    if (has_failed)
+        return TENON_FAIL(error, TENON_ERROR_IO, "cannot read %s: %s", path, strerror(cause));
+    self->length = (size_t)MAX(length, 0);
+    return TENON_OK;
+}
+
+/* A byte order mark and CRLF come from the editor, and should not change the result. */
+static void normalize(corpus *self)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    const bool has_mark = self->length && strncmp(self->text, mark, strlen(mark)) == 0;
+    size_t kept = 0;
+    for (size_t i = has_mark ? strlen(mark) : 0; i < self->length; i++)
+        if (self->text[i] != '\r' || self->text[i + 1] != '\n')
+            self->text[kept++] = self->text[i];
+    self->length = kept;
+}
+
+static tenon_status read_text(corpus *self, tenon_error *error)
+{
+    const char *path = self->flags->text;
+    if (!path)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "no text is set: give --text a UTF-8 file");
+    TENON_TRY(read_bytes(self, error));
+    if (self->length && self->text[self->length - 1] == '\0')
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s is UTF-16 or binary data: save it as UTF-8 text", path);
+    const size_t valid = unicode_valid_length((text_span){self->text, self->length});
+    if (valid < self->length)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s is not UTF-8 at byte %zu: save it as UTF-8 text", path, valid);
+    normalize(self);
+    if (self->length == 0)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "%s is empty: give --text some prose", path);
+    return TENON_OK;
+}
+
+/* ---- Tokens and windows ---- */
+
+static tenon_status tokenize(const tenon_engine *engine, tenon_text text, uint32_t flags,
+                             token_array *tokens, tenon_error *error)
+{
+    return tenon_tokenize(engine, text, flags, &tokens->ids, &tokens->count, error);
+}
+
+/* A tokenizer may add tokens on both sides of a text, so a word marks the middle. */
+static tenon_status find_opening(const tenon_engine *engine, token_array *opening,
+                                 tenon_error *error)
+{
+    const tenon_text word = {"a", 1};
+    token_array bare = {0};
+    TENON_TRY(tokenize(engine, word, TENON_TOKENIZE_ADD_SPECIAL, opening, error));
+    TENON_TRY(tokenize(engine, word, 0, &bare, error));
+    for (size_t i = 0; bare.count && i < opening->count; i++)
+        if (opening->ids[i] == bare.ids[0])
+            opening->count = i;
+    free(bare.ids);
+    return TENON_OK;
+}
+
+static tenon_status prepare(corpus *self, const tenon_engine *engine, tenon_error *error)
+{
+    const corpus_flags *flags = self->flags;
+    TENON_TRY(find_opening(engine, &self->opening, error));
+    TENON_TRY(tokenize(engine, (tenon_text){self->text, self->length}, 0, &self->tokens, error));
+    if (flags->max_tokens)
+        self->tokens.count = MIN(self->tokens.count, flags->max_tokens);
+    if (self->tokens.count == 0 || self->opening.count + self->tokens.count < 2)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s gives too few tokens, %zu: use a few thousand", flags->text,
+                          self->tokens.count);
+
+    const uint32_t longest = tenon_engine_describe(engine)->max_model_len;
+    const uint32_t window = flags->window ? flags->window : MIN(DEFAULT_WINDOW, longest);
+    const size_t shortest = MAX(self->opening.count + 1, 2);
+    if (window < shortest || window > longest)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "--window is %u, but must be from %zu to max_model_len, %u", window,
+                          shortest, longest);
+    self->result = (corpus_result){.window = window, .token_count = self->tokens.count};
+    self->window = calloc(window, sizeof *self->window);
+    if (!self->window)
+        return FAIL_NO_MEMORY(error, "a window");
+    for (size_t i = 0; i < self->opening.count; i++)
+        self->window[i] = self->opening.ids[i];
+    return TENON_OK;
+}
+
+static void take_event(void *context, const tenon_event *event)
+{
+    corpus *self = context;
+    self->ended_windows += event->kind == TENON_EVENT_END;
+    if (event->finish == TENON_FINISH_ERROR)
+        self->failure = TENON_FAIL(&self->failure_cause, TENON_ERROR_INVALID,
+                                   "window %" PRIu64 ": %s", event->request, event->message);
+    if (event->kind == TENON_EVENT_PROMPT_TOKEN && event->position >= self->opening.count) {
+        self->result.scored_count++;
+        self->result.logprob_sum += event->logprob;
+    }
+}
+
+static tenon_status add_windows(corpus *self, tenon_engine *engine, corpus_purpose purpose,
+                                tenon_error *error)
+{
+    tenon_request request = {
+        .size = sizeof request,
+        .on_event = take_event,
+        .context = self,
+        .prompt = self->window,
+        .n = 1,
+        .score_prompt = purpose == CORPUS_SCORE,
+        .repetition_penalty = 1,
+        .top_p = 1,
+    };
+    const size_t stride = self->result.window - self->opening.count;
+    for (size_t start = 0; start < self->tokens.count; start += stride) {
+        const size_t count = MIN(stride, self->tokens.count - start);
+        memcpy(self->window + self->opening.count, self->tokens.ids + start,
+               count * sizeof *self->window);
+        request.prompt_length = self->opening.count + count;
+        TENON_TRY(tenon_engine_add(engine, &request, NULL, error));
+        self->result.window_count++;
+    }
+    return TENON_OK;
+}
+
+static tenon_status run_windows(corpus *self, tenon_engine *engine, tenon_error *error)
+{
+    double reported_at = clock_seconds();
+    while (tenon_engine_is_busy(engine) && self->failure == TENON_OK) {
+        TENON_TRY(tenon_engine_step(engine, error));
+        if (clock_seconds() - reported_at < PROGRESS_SECONDS)
+            continue;
+        reported_at = clock_seconds();
+        log_write(TENON_LOG_INFO, "%" PRIu64 " of %" PRIu64 " windows are done",
+                  self->ended_windows, self->result.window_count);
+    }
+    if (self->failure != TENON_OK)
+        *error = self->failure_cause;
+    return self->failure;
+}
+
+static tenon_status run(corpus *self, const tenon_settings *settings, corpus_purpose purpose,
+                        tenon_engine **engine, tenon_error *error)
+{
+    TENON_TRY(read_text(self, error));
+    TENON_TRY(tenon_engine_open(settings, engine, error));
+    TENON_TRY(prepare(self, *engine, error));
+    TENON_TRY(add_windows(self, *engine, purpose, error));
+    return run_windows(self, *engine, error);
+}
+
+tenon_status corpus_run(const tenon_settings *settings, const corpus_flags *flags,
+                        corpus_purpose purpose, tenon_engine **engine, corpus_result *result,
+                        tenon_error *error)
+{
+    corpus self = {.flags = flags};
+    const tenon_status status = run(&self, settings, purpose, engine, error);
+    *result = self.result;
+    free(self.text);
+    free(self.tokens.ids);
+    free(self.opening.ids);
+    free(self.window);
+    return status;
+}
