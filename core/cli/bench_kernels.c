@@ -90,6 +90,7 @@ typedef struct kernel_run {
     const kernel_flags *flags;
     uint32_t printed, failed, too_large;
     bool faulted;
+    char refusal[256]; /* the first reason that the plugin gave */
 } kernel_run;
 
 /* One trial: an attention shape, or a weight with all its row counts. */
@@ -197,6 +198,8 @@ static void run_job(const kernel_job *job, tenon_requirements requirements)
     if (t.outcome != CONFORM_PASSED)
         log_write(t.outcome == CONFORM_FAILED ? TENON_LOG_ERROR : TENON_LOG_INFO, "%s: %s",
                   job->name, t.detail);
+    if (t.outcome == CONFORM_SKIPPED && !run->refusal[0])
+        (void)snprintf(run->refusal, sizeof run->refusal, "%.255s", t.detail);
     run->failed += t.outcome == CONFORM_FAILED;
     run->faulted = t.status == TENON_ERROR_DEVICE;
 }
@@ -315,8 +318,8 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
     if (state.failed)
         return TENON_FAIL(error, TENON_ERROR_DEVICE, "%u shapes could not be timed", state.failed);
     if (!state.printed)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                          "nothing was timed: no row that the plugin supports is left by --cases");
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "nothing was timed: %s",
+                          state.refusal[0] ? state.refusal : "--cases leaves no row");
     return TENON_OK;
 }
 

@@ -2,23 +2,10 @@
 #include "conform/cases.h"
 
 #include "conform/operations.h"
-#include "conform/sampler.h"
+#include "conform/sampled_row.h"
 
 #include <math.h>
 #include <string.h>
-
-enum {
-    FAVOURITES = 12, /* likely tokens, at which masks, biases and histories mostly aim */
-    HISTORY_LIMIT = 400,
-};
-
-/* One row of logits, and the sequence that it stands for. */
-typedef struct sampled_row {
-    tenon_sampling sampling;
-    int32_t favourites[FAVOURITES];
-    test_history history;
-    int32_t last_token; /* what its slot should hold */
-} sampled_row;
 
 typedef struct sampler_scene {
     uint32_t count;
@@ -71,127 +58,13 @@ static void embed(trial *t)
     }
 }
 
-/* ---- Random rows ---- */
-
-static double on_grid(double value, double step)
-{
-    return rint(value / step) * step;
-}
-
-static int32_t some_token(trial *t, const sampled_row *row)
-{
-    return trial_one_in(t, 4) ? (int32_t)random_below(&t->random, t->shape.vocab_size)
-                              : TRIAL_PICK(t, row->favourites);
-}
-
-static void draw_logits(trial *t, sampled_row *row, double *logits)
-{
-    static const double steps[] = {0x1p-14, 0x1p-14, 0.5}; /* the coarse one makes ties */
-    static const double offsets[] = {0, 0, -20, -6, 95};
-    const uint32_t count = t->shape.vocab_size;
-    const double step = TRIAL_PICK(t, steps), offset = TRIAL_PICK(t, offsets);
-    const double lead = trial_one_in(t, 4) ? 2 : log(count);
-    for (uint32_t token = 0; token < count; token++)
-        logits[token] = on_grid(offset + 1.5 * trial_normal(t), step);
-    for (size_t i = 0; i < FAVOURITES; i++) {
-        const uint32_t token = i == 0 ? count - 1 : i == 1 ? 0 : random_below(&t->random, count);
-        row->favourites[i] = (int32_t)token;
-        logits[token] = on_grid(offset + lead + trial_normal(t), step);
-    }
-}
-
-static void draw_mask(trial *t, sampled_row *row)
-{
-    const uint32_t words = divide_up(t->shape.vocab_size, 32);
-    uint32_t *allowed = trial_alloc(t, words, sizeof *allowed);
-    for (uint32_t i = 0; i < words; i++)
-        allowed[i] = (uint32_t)random_next(&t->random);
-    row->sampling.allowed = allowed;
-}
-
-static void draw_biases(trial *t, sampled_row *row)
-{
-    const uint32_t tries = trial_one_in(t, 4) ? 4 * TENON_MAX_LOGIT_BIASES : 6;
-    bool *taken = trial_alloc(t, t->shape.vocab_size, sizeof *taken);
-    int32_t *tokens = trial_alloc(t, TENON_MAX_LOGIT_BIASES, sizeof *tokens);
-    float *values = trial_alloc(t, TENON_MAX_LOGIT_BIASES, sizeof *values);
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < tries && count < TENON_MAX_LOGIT_BIASES; i++) {
-        const int32_t token = some_token(t, row);
-        if (taken[token])
-            continue;
-        taken[token] = true;
-        tokens[count] = token;
-        values[count++] =
-            trial_one_in(t, 5) ? -INFINITY : (float)on_grid(2 * trial_normal(t), 0.25);
-    }
-    row->sampling.bias_count = count;
-    row->sampling.bias_tokens = tokens;
-    row->sampling.bias_values = values;
-}
-
-static void draw_penalties(trial *t, tenon_sampling *sampling)
-{
-    static const float repetition[] = {1, 2, 0.5F}, frequency[] = {0, 0.015625F, 0.5F, -0.03125F};
-    static const float presence[] = {0, 1.5F, -1};
-    sampling->repetition_penalty = TRIAL_PICK(t, repetition);
-    sampling->frequency_penalty = TRIAL_PICK(t, frequency);
-    sampling->presence_penalty = TRIAL_PICK(t, presence);
-}
-
-static void draw_filters(trial *t, tenon_sampling *sampling)
-{
-    static const float temperatures[] = {1, 1, 0.7F, 1.9F, 0.05F};
-    static const float min_ps[] = {0.001F, 0.05F, 0.3F, 1}, top_ps[] = {1e-6F, 0.3F, 0.8F, 0.97F};
-    static const uint32_t top_ks[] = {1, 2, 5, 9, 50, 900, 1000000};
-    sampling->temperature = TRIAL_PICK(t, temperatures);
-    sampling->min_p = trial_one_in(t, 3) ? TRIAL_PICK(t, min_ps) : 0;
-    sampling->top_k = trial_one_in(t, 2) ? TRIAL_PICK(t, top_ks) : 0;
-    sampling->top_p = trial_one_in(t, 2) ? TRIAL_PICK(t, top_ps) : 1;
-}
-
-static bool has_penalties(const tenon_sampling *sampling)
-{
-    return sampling->repetition_penalty != 1 || sampling->frequency_penalty != 0 ||
-           sampling->presence_penalty != 0;
-}
-
-static void remember(test_history *history, int32_t token, bool generated)
-{
-    history->seen[token] = true;
-    history->generated[token] += generated;
-}
-
-/* Sometimes with one token more often than a byte can count. */
-static void draw_history(trial *t, sampled_row *row)
-{
-    const uint32_t prompt_count = trial_between(t, 1, 8), varied = trial_between(t, 0, 8);
-    const uint32_t generated_count = varied + (trial_one_in(t, 4) ? 258 : 0);
-    int32_t tokens[HISTORY_LIMIT];
-    memset(row->history.seen, 0, t->shape.vocab_size * sizeof(bool));
-    memset(row->history.generated, 0, t->shape.vocab_size * sizeof(uint32_t));
-    for (uint32_t i = 0; i < prompt_count + generated_count; i++) {
-        tokens[i] = i < prompt_count + varied ? some_token(t, row) : row->favourites[2];
-        remember(&row->history, tokens[i], i >= prompt_count);
-    }
-    const tenon_history history = {
-        .size = sizeof history,
-        .slot = row->sampling.slot,
-        .tokens = trial_lend(t, tokens, prompt_count + generated_count, sizeof *tokens),
-        .prompt_count = prompt_count,
-        .generated_count = generated_count,
-    };
-    TRIAL_CALL(t, token, set_history, &history);
-    trial_reclaim(t);
-}
-
 /* ---- Sampling ---- */
 
 /* Every row starts greedy, with a slot of its own. */
 static sampler_scene create_scene(trial *t, uint32_t vocab_size, uint32_t count)
 {
     trial_reserve(t, (trial_scene){8, .vocab_size = vocab_size, .max_rows = count + 3,
-                                   .max_length = HISTORY_LIMIT, .slot_count = count + 2});
+                                   .max_length = SAMPLED_ROW_MAX_HISTORY, .slot_count = count + 2});
     trial_describe(t, "%u rows of %u logits", count, vocab_size);
     sampler_scene scene = {.count = count, .raw = expected_zeros(t, count, vocab_size)};
     scene.rows = trial_alloc(t, count, sizeof *scene.rows);
@@ -208,7 +81,7 @@ static sampler_scene create_scene(trial *t, uint32_t vocab_size, uint32_t count)
                                          .top_p = 1};
         row->history.seen = trial_alloc(t, vocab_size, sizeof(bool));
         row->history.generated = trial_alloc(t, vocab_size, sizeof(uint32_t));
-        draw_logits(t, row, expected_row(&scene.raw, TRACK_EXACT, i));
+        sampled_row_draw_logits(t, row, expected_row(&scene.raw, TRACK_EXACT, i));
     }
     return scene;
 }
@@ -278,8 +151,8 @@ static void check_round(trial *t, const sampler_scene *scene)
         if (row->sampling.scored_token != TENON_NO_TOKEN)
             continue;
         row->last_token = token == TENON_NO_TOKEN ? 0 : token;
-        if (token != TENON_NO_TOKEN && has_penalties(&row->sampling))
-            remember(&row->history, token, true);
+        if (token != TENON_NO_TOKEN && sampled_row_has_penalties(row))
+            sampled_row_remember(row, token, true);
     }
     check_slots(t, scene);
 }
@@ -300,22 +173,22 @@ static void check_every_field(trial *t, uint32_t vocab_size, uint32_t count, uin
     for (uint32_t i = 0; i < count; i++) {
         sampled_row *row = &scene.rows[i];
         if (trial_one_in(t, 4))
-            draw_mask(t, row);
+            sampled_row_draw_mask(t, row);
         if (trial_one_in(t, 3))
-            draw_biases(t, row);
+            sampled_row_draw_biases(t, row);
         if (trial_one_in(t, 2))
-            draw_penalties(t, &row->sampling);
+            sampled_row_draw_penalties(t, row);
         if (!trial_one_in(t, 4))
-            draw_filters(t, &row->sampling);
+            sampled_row_draw_filters(t, row);
         row->sampling.top_logprob_count = TRIAL_PICK(t, top_counts);
     }
     for (uint32_t round = 0; round < rounds; round++) {
         for (uint32_t i = 0; i < count; i++) {
             sampled_row *row = &scene.rows[i];
-            if (has_penalties(&row->sampling) && (round == 0 || trial_one_in(t, 4)))
-                draw_history(t, row);
+            if (sampled_row_has_penalties(row) && (round == 0 || trial_one_in(t, 4)))
+                sampled_row_draw_history(t, row);
             const bool scores = round > 0 && trial_one_in(t, 6);
-            row->sampling.scored_token = scores ? some_token(t, row) : TENON_NO_TOKEN;
+            row->sampling.scored_token = scores ? sampled_row_token(t, row) : TENON_NO_TOKEN;
         }
         if (round > 0)
             check_slots(t, &scene); /* a new history leaves the last token alone */
@@ -345,7 +218,7 @@ static void no_token(trial *t)
     for (uint32_t i = 0; i < scene.count; i++) {
         sampled_row *row = &scene.rows[i];
         if (trial_one_in(t, 2))
-            draw_filters(t, &row->sampling);
+            sampled_row_draw_filters(t, row);
         row->sampling.top_logprob_count = trial_between(t, 0, 2);
         if (i % 8 == 1) {
             /* Nothing is allowed but tokens that do not exist, and perhaps one that is banned. */
@@ -359,7 +232,7 @@ static void no_token(trial *t)
             row->sampling.bias_tokens = &banned_token;
             row->sampling.bias_values = &ban;
         } else if (i % 2) {
-            expected_row(&scene.raw, TRACK_EXACT, i)[some_token(t, row)] =
+            expected_row(&scene.raw, TRACK_EXACT, i)[sampled_row_token(t, row)] =
                 spoilers[i % ARRAY_LENGTH(spoilers)];
         }
     }
@@ -385,7 +258,7 @@ static void in_flight(trial *t)
         const test_sequence sequences[] = {{1, i + 1}, {i % 5 + 1, 9}};
         batches[i] = test_batch_create(t, sequences, ARRAY_LENGTH(sequences));
         scene.rows[i].sampling.slot = i % 2;
-        draw_mask(t, &scene.rows[i]);
+        sampled_row_draw_mask(t, &scene.rows[i]);
     }
     for (uint32_t i = 0; i < STEPS; i++) {
         const tenon_sampling *sampling = lend_sampling(t, scene.rows[i].sampling);

@@ -16,8 +16,10 @@ libcore_la_SOURCES += \
 	core/conform/model.c core/conform/model.h \
 	core/conform/operations.h \
 	core/conform/palette.c core/conform/palette.h \
+	core/conform/product_check.c core/conform/product_check.h \
 	core/conform/products.c \
 	core/conform/reference.c core/conform/reference.h \
+	core/conform/sampled_row.c core/conform/sampled_row.h \
 	core/conform/sampler.c core/conform/sampler.h \
 	core/conform/trial.c core/conform/trial.h \
 	core/conform/weight.c core/conform/weight.h

@@ -2,9 +2,10 @@
 
 import json
 import unittest
+from typing import Any
 
 from claims import check_claims
-from program import ProgramTest
+from program import BUILD_DIR, ProgramTest
 
 WIDE = {"float32", "float16", "bfloat16"}
 FP8 = {"fp8_e4m3fn", "fp8_e5m2", "fp8_e4m3fnuz", "fp8_e5m2fnuz"}
@@ -13,19 +14,19 @@ SMALL = ["--rotation-bytes", "1M", "--json"]
 
 
 class Conform(ProgramTest):
-    def report(self, *words: str) -> dict:
+    def report(self, *words: str) -> dict[str, Any]:
         return json.loads(self.tenon("conform", *CPU, "--json", *words).stdout)
 
-    def test_cpu_passes_all_that_it_should_claim(self):
+    def test_cpu_passes_all_that_it_should_claim(self) -> None:
         check_claims(
             self, self.report(), WIDE, WIDE | FP8, ["graph.", "cache.far", "attention.far"]
         )
 
-    def test_the_portable_kernels_pass(self):
+    def test_the_portable_kernels_pass(self) -> None:
         words = ["--quick", "--head-size", "80", "--plugin-option", "cpu.kernels=portable"]
         self.assertGreater(self.report(*words)["passed"], 50)
 
-    def test_filters_repeat_one_result_exactly(self):
+    def test_filters_repeat_one_result_exactly(self) -> None:
         def spent(*words: str) -> list[float]:
             results = self.report("--cases", "attention.mixed", "--dtype", "float32", *words)
             wanted = {"kv_cache_dtype": "float32", "head_size": 96}.items()
@@ -36,13 +37,13 @@ class Conform(ProgramTest):
         self.assertEqual(spent(*alone), spent())
         self.assertNotEqual(spent(*alone), spent(*alone, "--seed", "1"))
 
-    def test_skips_are_listed_with_their_reason(self):
+    def test_skips_are_listed_with_their_reason(self) -> None:
         result = self.tenon("conform", "cpu", "--cases", "graph.plain,device.memory")
         self.assert_mentions(
             result.stdout, "skip graph.plain: the plugin has no graphs", "1 passed"
         )
 
-    def test_it_fails_if_nothing_ran(self):
+    def test_it_fails_if_nothing_ran(self) -> None:
         for words in (["--cases", "nonesuch"], ["--cases", "graph"], ["--head-size", "72"]):
             with self.subTest(words):
                 result = self.tenon("conform", *CPU, *words, status=1)
@@ -50,18 +51,18 @@ class Conform(ProgramTest):
 
 
 class BenchKernels(ProgramTest):
-    def rows(self, *words: str) -> dict[str, dict]:
+    def rows(self, *words: str) -> dict[str, dict[str, Any]]:
         lines = self.tenon("bench", "kernels", *CPU, *SMALL, *words).stdout.splitlines()
         return {row["name"]: row for row in map(json.loads, lines)}
 
-    def test_attention_runs_in_each_cache_type_and_counts_its_bytes(self):
+    def test_attention_runs_in_each_cache_type_and_counts_its_bytes(self) -> None:
         rows = self.rows("--context-len", "100", "--batch-size", "3")
         self.assertEqual({name.split("/")[1] for name in rows}, FP8 | {"bfloat16"})
         row = rows["decode/fp8_e5m2/3x100/32q8kv128"]
         moved = row["terabytes_per_second"] * row["microseconds"] * 1e6
         self.assertAlmostEqual(moved, 3 * 100 * 2 * 8 * 128 + 2 * 3 * 32 * 128 * 2, delta=1)
 
-    def test_products_run_in_each_format_and_count_their_arithmetic(self):
+    def test_products_run_in_each_format_and_count_their_arithmetic(self) -> None:
         rows = self.rows("--rows", "5", "--weight-rows", "300", "--weight-columns", "512")
         formats = {name.split("/")[1] for name in rows}
         self.assertEqual(formats, {"bfloat16", "fp8_tensor", "fp8_row", "fp8_block", "int4"})
@@ -69,11 +70,20 @@ class BenchKernels(ProgramTest):
             flops = row["teraflops"] * row["microseconds"] * 1e6
             self.assertAlmostEqual(flops, 2 * 5 * 300 * 512, delta=1)
 
-    def test_cases_choose_among_the_usual_rows(self):
+    def test_cases_choose_among_the_usual_rows(self) -> None:
         names = ["decode/bfloat16/1x1024/32q8kv128", "linear/int4/o/1_rows"]
         self.assertEqual(list(self.rows("--cases", ",".join(names))), names)
 
-    def test_bad_shapes_are_refused(self):
+    def test_a_plugin_with_graphs_is_timed_through_one(self) -> None:
+        plugin = ["--backend", BUILD_DIR / "tests/engine/.libs/lagging.so"]
+        shape = ["--rows", "64", "--weight-rows", "2048", "--weight-columns", "2048"]
+        one_thread = ["--plugin-option", "lagging.threads=1"]
+        result = self.tenon(
+            "bench", "kernels", *plugin, *one_thread, *SMALL, *shape, "--cases", "bfloat16"
+        )
+        self.assertTrue(json.loads(result.stdout)["graph"])
+
+    def test_bad_shapes_are_refused(self) -> None:
         for words, cause in [
             (["--batch-size", "2"], "--context-len"),
             (["--context-len", "8", "--query-len", "9"], "exceeds"),
@@ -85,6 +95,9 @@ class BenchKernels(ProgramTest):
                 self.assert_mentions(result.stderr, cause)
         result = self.tenon("bench", "kernels", *CPU, "--cases", "nonesuch", status=1)
         self.assert_mentions(result.stderr, "nothing was timed")
+        odd = ["--context-len", "8", "--head-size", "7"]
+        result = self.tenon("bench", "kernels", *CPU, *odd, status=1)
+        self.assert_mentions(result.stderr, "even head size")
 
 
 if __name__ == "__main__":

@@ -27,13 +27,13 @@ class Cuda(ProgramTest):
         report = json.loads(self.tenon("conform", "--backend", plugin, "--json", *words).stdout)
         check_claims(self, report, DTYPES, CACHE_DTYPES, UNCLAIMED)
 
-    def test_sm90(self):
+    def test_sm90(self) -> None:
         self.check("cuda-sm90", "9.0")
 
-    def test_sm80_as_8_0(self):
+    def test_sm80_as_8_0(self) -> None:
         self.check("cuda-sm80", "8.0", "--plugin-option", "cuda-sm80.max_capability=8.0")
 
-    def test_sm80_as_8_9(self):
+    def test_sm80_as_8_9(self) -> None:
         self.check("cuda-sm80", "8.9", "--plugin-option", "cuda-sm80.max_capability=8.9")
 
 
