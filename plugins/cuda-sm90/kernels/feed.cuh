@@ -20,7 +20,7 @@ struct feed {
     const attention_params &p;
     const prefill_span &span;
     pipeline &ring;
-    uint32_t end;
+    uint32_t end = span.token_end(), warp = warp_index();
 
     /* A page beyond the last repeats it. Its keys are masked later, and its values zeroed here. */
     DEVICE const uint8_t *keys_at(uint32_t token) const
@@ -31,7 +31,7 @@ struct feed {
 
     DEVICE uint32_t target(uint32_t page) const
     {
-        return ring.buffer() + (warp_index() * WARP_PAGES + page) * wide_tile::BYTES;
+        return ring.buffer() + (warp * WARP_PAGES + page) * wide_tile::BYTES;
     }
 
     /* The lane's i-th piece of the page that starts at `token`. */
@@ -106,7 +106,7 @@ struct feed {
     DEVICE void run()
     {
         const uint32_t begin = span.token_begin() / FEED_TOKENS * FEED_TOKENS;
-        const uint32_t offset = warp_index() * WARP_PAGES * PAGE_TOKENS;
+        const uint32_t offset = warp * WARP_PAGES * PAGE_TOKENS;
         const uint8_t *keys[WARP_PAGES], *next[WARP_PAGES];
         [[maybe_unused]] uint4 codes[WARP_PAGES][LANE_PIECES];
 #pragma unroll

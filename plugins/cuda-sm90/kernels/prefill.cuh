@@ -172,7 +172,7 @@ struct warpgroup_prefill {
         if (warp_index() < FEED_WARPS) {
             lower_registers<LOADER_REGISTERS>();
             for_each_span(p, work_count, [&](const prefill_span &span) {
-                feed<CACHE>{p, span, ring, span.token_end()}.run();
+                feed<CACHE>{p, span, ring}.run();
             });
         } else {
             raise_registers<(504 - LOADER_REGISTERS) / 2>();

@@ -12,7 +12,7 @@ DEVICE uint32_t lane_index()
     return threadIdx.x % WARP_SIZE;
 }
 
-/* Broadcast, so that the compiler knows that the warp agrees on it. */
+/* By the whole warp: it is broadcast, so that the compiler knows that all lanes agree. */
 DEVICE uint32_t warp_index()
 {
     return __shfl_sync(ALL_LANES, threadIdx.x / WARP_SIZE, 0);
