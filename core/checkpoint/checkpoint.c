@@ -1,28 +1,32 @@
 #include "checkpoint/checkpoint.h"
 
-#include "base/dtype.h"
-#include "checkpoint/dummy_pool.h"
-#include "checkpoint/tensor_set.h"
+#include "checkpoint/dummy_weights.h"
+#include "checkpoint/float_rows.h"
+#include "checkpoint/format.h"
 
-#include <inttypes.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    NAME_CAPACITY = 128,
-    SHAPE_TEXT_CAPACITY = 24 * TENSOR_MAX_RANK,
-};
-
 struct checkpoint {
     tensor_set *tensors; /* NULL for dummy weights */
-    dummy_pool pool;
+    quantization_config quantization;
+    dummy_weights dummy;
 };
 
-typedef struct module_tensors {
-    tensor weight, bias; /* the bias has no data if the module has none */
-} module_tensors;
+/* Tensors that are no weights. */
+static const char *const harmless_patterns[] = {
+    /* Tables and masks that follow from config.json. */
+    "*.rotary_emb.*",
+    "*.attn.bias",
+    "*.attn.masked_bias",
+    /* compressed-tensors may save these beside the cache's scales, which are symmetric. */
+    "*.self_attn.[qkv]_zero_point",
+    "*.self_attn.[qkv]_proj.output_zero_point",
+};
 
-tenon_status checkpoint_open(const char *folder, checkpoint **opened, tenon_error *error)
+tenon_status checkpoint_open(const char *folder, const model_config *config, checkpoint **opened,
+                             tenon_error *error)
 {
     tensor_set *tensors = NULL;
     TENON_TRY(tensor_set_open(folder, &tensors, error));
@@ -32,29 +36,21 @@ tenon_status checkpoint_open(const char *folder, checkpoint **opened, tenon_erro
         return FAIL_NO_MEMORY(error, "the checkpoint");
     }
     (*opened)->tensors = tensors;
+    (*opened)->quantization = config->quantization;
     return TENON_OK;
-}
-
-static size_t larger(size_t a, size_t b)
-{
-    return a > b ? a : b;
 }
 
 tenon_status checkpoint_open_dummy(const model_config *config, tenon_dtype dtype,
                                    checkpoint **opened, tenon_error *error)
 {
-    /* Every matrix has the hidden size on one side. */
-    const size_t longest_side = larger(larger(config->vocab_size, config->ffn_size),
-                                       (size_t)config->query_heads * config->head_size);
-    dummy_pool pool;
-    TENON_TRY(dummy_pool_create(dtype, longest_side * config->hidden_size,
-                                larger(config->hidden_size, config->head_size), &pool, error));
+    dummy_weights dummy;
+    TENON_TRY(dummy_weights_create(config, dtype, &dummy, error));
     *opened = calloc(1, sizeof **opened);
     if (!*opened) {
-        dummy_pool_destroy(&pool);
+        dummy_weights_destroy(&dummy);
         return FAIL_NO_MEMORY(error, "the checkpoint");
     }
-    (*opened)->pool = pool;
+    (*opened)->dummy = dummy;
     return TENON_OK;
 }
 
@@ -63,7 +59,7 @@ void checkpoint_close(checkpoint *self)
     if (!self)
         return;
     tensor_set_close(self->tensors);
-    dummy_pool_destroy(&self->pool);
+    dummy_weights_destroy(&self->dummy);
     free(self);
 }
 
@@ -72,79 +68,64 @@ tensor_set *checkpoint_tensors(checkpoint *self)
     return self->tensors;
 }
 
-static const tensor *claim(checkpoint *self, const char *module_name, const char *suffix)
+/* The plugin was chosen for the formats that config.json declares, so no other may follow. */
+static tenon_status choose_format(const stored_module *stored, const weight_format **format,
+                                  tenon_error *error)
 {
-    char name[NAME_CAPACITY];
-    snprintf(name, sizeof name, "%s.%s", module_name, suffix);
-    return tensor_set_claim(self->tensors, name);
-}
-
-static const char *shape_text(const uint64_t *shape, uint32_t rank, char text[SHAPE_TEXT_CAPACITY])
-{
-    size_t used = 0;
-    text[0] = '\0';
-    for (uint32_t axis = 0; axis < rank; axis++)
-        used += (size_t)snprintf(text + used, SHAPE_TEXT_CAPACITY - used, "%s%" PRIu64,
-                                 axis ? ", " : "", shape[axis]);
-    return text;
-}
-
-static tenon_status find_tensor(checkpoint *self, const char *module_name, const char *suffix,
-                                const uint64_t *shape, uint32_t rank, tensor *result,
-                                tenon_error *error)
-{
-    const tensor *found = claim(self, module_name, suffix);
-    if (!found)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "tensor %s.%s is missing; check that the download is whole, and that "
-                          "config.json belongs to these weights",
-                          module_name, suffix);
-    if (found->dtype == TENON_DTYPE_NONE)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                          "tensor %s has the type %s; use a checkpoint in F32, F16 or BF16",
-                          found->name, found->type_name);
-    if (found->rank != rank || memcmp(found->shape, shape, rank * sizeof *shape) != 0) {
-        char actual[SHAPE_TEXT_CAPACITY], wanted[SHAPE_TEXT_CAPACITY];
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "tensor %s has the shape [%s], but config.json implies [%s]; use the "
-                          "config.json that belongs to these weights",
-                          found->name, shape_text(found->shape, found->rank, actual),
-                          shape_text(shape, rank, wanted));
+    const quantization_config *declared = stored->quantization;
+    const tensor plain = stored_module_claim(stored, "weight");
+    if (plain.data) {
+        const bool is_fp8 = tensor_has_type(&plain, "F8_E4M3") && declared->has_fp8;
+        *format = is_fp8 && !declared->while_loading ? &format_fp8 : &format_wide;
+        return TENON_OK;
     }
-    *result = *found;
+    const tensor qweight = stored_module_claim(stored, "qweight");
+    const tensor packed = stored_module_claim(stored, "weight_packed");
+    if (qweight.data && declared->method == METHOD_GPTQ)
+        *format = &format_gptq;
+    else if (qweight.data && declared->method == METHOD_AWQ)
+        *format = &format_awq;
+    else if (packed.data && declared->method == METHOD_COMPRESSED_TENSORS && declared->has_integers)
+        *format = &format_packed;
+    else if (qweight.data || packed.data)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "tensor %s holds packed integers, but \"quantization_config\" declares "
+                          "no such format; use the config.json that belongs to these weights",
+                          qweight.data ? qweight.name : packed.name);
+    else
+        *format = &format_wide;
     return TENON_OK;
 }
 
 static tenon_status find_module(checkpoint *self, const checkpoint_module *module,
-                                module_tensors *found, tenon_error *error)
+                                stored_module *stored, const weight_format **format,
+                                tenon_error *error)
 {
-    const char *name = module->name;
-    if (module->tied_name && !claim(self, name, "weight") &&
-        claim(self, module->tied_name, "weight"))
-        name = module->tied_name;
-
-    const uint64_t rows = module->rows, columns = module->columns, matrix[] = {rows, columns};
-    *found = (module_tensors){0};
-    TENON_TRY(find_tensor(self, name, "weight", module->is_norm ? &columns : matrix,
-                          module->is_norm ? 1 : 2, &found->weight, error));
-    if (module->has_bias)
-        TENON_TRY(find_tensor(self, name, "bias", &rows, 1, &found->bias, error));
-    return TENON_OK;
+    *stored = stored_module_locate(self->tensors, module, &self->quantization);
+    TENON_TRY(choose_format(stored, format, error));
+    TENON_TRY((*format)->find(stored, error));
+    if (!module->has_bias)
+        return TENON_OK;
+    TENON_TRY(stored_module_need(stored, "bias", ANY_FLOAT, &stored->bias, error));
+    return tensor_expect_vector(&stored->bias, module_bias_count(module), error);
 }
 
 /* Versions of transformers disagree on what a tied head of its own means, so we do not guess. */
-static tenon_status check_tied_copy(const tensor *weight, const tensor *copy, tenon_error *error)
+static tenon_status check_tied_copy(stored_module stored, tenon_error *error)
 {
-    if (!copy || copy->data == weight->data)
+    const tensor *weight = &stored.weight;
+    stored.name = stored.module->tied_name;
+    const tensor copy = stored_module_claim(&stored, "weight");
+    if (!copy.data || copy.data == weight->data)
         return TENON_OK;
-    const bool equal = copy->dtype == weight->dtype && copy->bytes == weight->bytes &&
-                       memcmp(copy->data, weight->data, weight->bytes) == 0;
-    tensor_evict(copy);
+    const bool equal = copy.dtype == weight->dtype && copy.bytes == weight->bytes &&
+                       memcmp(copy.data, weight->data, weight->bytes) == 0;
+    tensor_evict(&copy);
     if (!equal)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "config.json ties %s to %s, but they differ; set "
                           "\"tie_word_embeddings\" to false to use both",
-                          copy->name, weight->name);
+                          copy.name, weight->name);
     return TENON_OK;
 }
 
@@ -152,11 +133,18 @@ tenon_status checkpoint_check(checkpoint *self, const checkpoint_module *module,
 {
     if (!self->tensors)
         return TENON_OK;
-    module_tensors found;
-    TENON_TRY(find_module(self, module, &found, error));
-    if (module->tied_name)
-        return check_tied_copy(&found.weight, claim(self, module->tied_name, "weight"), error);
-    return TENON_OK;
+    stored_module stored;
+    const weight_format *format = NULL;
+    TENON_TRY(find_module(self, module, &stored, &format, error));
+    return module->tied_name ? check_tied_copy(stored, error) : TENON_OK;
+}
+
+static bool is_harmless(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(harmless_patterns); i++)
+        if (fnmatch(harmless_patterns[i], name, 0) == 0)
+            return true;
+    return false;
 }
 
 tenon_status checkpoint_check_leftovers(checkpoint *self, tenon_error *error)
@@ -164,8 +152,7 @@ tenon_status checkpoint_check_leftovers(checkpoint *self, tenon_error *error)
     if (!self->tensors)
         return TENON_OK;
     for (const tensor *next; (next = tensor_set_claim_leftover(self->tensors));) {
-        /* Older exports saved RoPE's tables, which follow from config.json. */
-        if (!strstr(next->name, ".rotary_emb."))
+        if (!is_harmless(next->name))
             return TENON_FAIL(error, TENON_ERROR_INVALID,
                               "tensor %.200s has no place in the model that config.json describes, "
                               "which would run wrongly without it; use the config.json that "
@@ -175,49 +162,47 @@ tenon_status checkpoint_check_leftovers(checkpoint *self, tenon_error *error)
     return TENON_OK;
 }
 
-static module_tensors make_up_module(dummy_pool *pool, const checkpoint_module *module)
+static tenon_status read_stored(checkpoint *self, const checkpoint_module *module, host_part *part,
+                                tenon_error *error)
 {
-    module_tensors made = {.weight.dtype = pool->dtype, .bias.dtype = pool->dtype};
-    made.weight.data = module->is_norm ? pool->ones : dummy_pool_next(pool);
-    if (module->has_bias)
-        made.bias.data = dummy_pool_next(pool);
-    return made;
-}
-
-tenon_status checkpoint_read(checkpoint *self, const checkpoint_module *module,
-                             tenon_weight_part *part, tenon_error *error)
-{
-    module_tensors found;
-    if (self->tensors) {
-        TENON_TRY(find_module(self, module, &found, error));
-        tensor_prefetch(&found.weight);
-    } else {
-        found = make_up_module(&self->pool, module);
-    }
-
-    float *bias = NULL;
+    stored_module stored;
+    const weight_format *format = NULL;
+    TENON_TRY(find_module(self, module, &stored, &format, error));
+    tensor_prefetch(&stored.weight);
+    *part = (host_part){
+        .part = {.size = sizeof part->part,
+                 .dtype = stored.dtype,
+                 .rows = module->rows,
+                 .scale_rows = stored.scale_rows,
+                 .scale_columns = stored.scale_columns},
+        .columns = module->columns,
+        .mapped = stored.weight,
+    };
     if (module->has_bias) {
-        bias = malloc(module->rows * sizeof *bias);
+        float *bias = malloc(module_bias_count(module) * sizeof *bias);
         if (!bias)
             return FAIL_NO_MEMORY(error, "a bias");
-        for (uint32_t row = 0; row < module->rows; row++)
-            bias[row] = (float)dtype_load(found.bias.dtype, found.bias.data, row);
+        floats_widen(stored.bias.dtype, stored.bias.data, module_bias_count(module), bias);
+        part->part.bias = bias;
     }
-    *part = (tenon_weight_part){
-        .size = sizeof *part,
-        .dtype = found.weight.dtype,
-        .rows = module->rows,
-        .data = found.weight.data,
-        .row_bytes = module->columns * dtype_bytes(found.weight.dtype),
-        .bias = bias,
-    };
+    TENON_TRY(format->convert(&stored, part, error));
+
+    if (self->quantization.while_loading && module_is_quantized(module, &self->quantization))
+        return host_part_quantize(part, error);
+    /* A router is small, and a rounded input could send a row to other experts. */
+    if (format != &format_wide && module->kind != MODULE_PROJECTION && module->kind != MODULE_HEAD)
+        return host_part_widen(part, error);
     return TENON_OK;
 }
 
-void checkpoint_release(checkpoint *self, tenon_weight_part *part)
+tenon_status checkpoint_read(checkpoint *self, const checkpoint_module *module, host_part *part,
+                             tenon_error *error)
 {
-    if (self->tensors && part->data)
-        tensor_evict(&(tensor){.data = part->data, .bytes = part->rows * part->row_bytes});
-    free((void *)part->bias);
-    *part = (tenon_weight_part){0};
+    *part = (host_part){0};
+    const tenon_status status = self->tensors
+                                    ? read_stored(self, module, part, error)
+                                    : dummy_weights_next(&self->dummy, module, part, error);
+    if (status != TENON_OK)
+        host_part_release(part);
+    return status;
 }

@@ -2,21 +2,15 @@
 #ifndef TENON_CHECKPOINT_CHECKPOINT_H
 #define TENON_CHECKPOINT_CHECKPOINT_H
 
+#include "checkpoint/host_part.h"
 #include "checkpoint/model_config.h"
+#include "checkpoint/module.h"
 #include "checkpoint/tensor_set.h"
 
 typedef struct checkpoint checkpoint;
 
-/* One module of the model, such as "model.layers.0.mlp.up_proj", as config.json implies it. */
-typedef struct checkpoint_module {
-    char name[96];
-    const char *tied_name; /* a module with the same weight: a file may hold either or both */
-    uint32_t rows, columns;
-    bool is_norm; /* one row, stored as a vector */
-    bool has_bias;
-} checkpoint_module;
-
-tenon_status checkpoint_open(const char *folder, checkpoint **opened, tenon_error *error);
+tenon_status checkpoint_open(const char *folder, const model_config *config, checkpoint **opened,
+                             tenon_error *error);
 /* Has random weights for every module of `config`, and reads no file. */
 tenon_status checkpoint_open_dummy(const model_config *config, tenon_dtype dtype,
                                    checkpoint **opened, tenon_error *error);
@@ -29,9 +23,8 @@ tenon_status checkpoint_check(checkpoint *self, const checkpoint_module *module,
 /* After every module was checked: refuses a tensor that none of them would use. */
 tenon_status checkpoint_check_leftovers(checkpoint *self, tenon_error *error);
 
-/* Lends a module's weight. Releasing it gives back the host memory that reading it took. */
-tenon_status checkpoint_read(checkpoint *self, const checkpoint_module *module,
-                             tenon_weight_part *part, tenon_error *error);
-void checkpoint_release(checkpoint *self, tenon_weight_part *part); /* accepts a zeroed part */
+/* Lends a module's weight, until host_part_release gives back the memory that reading it took. */
+tenon_status checkpoint_read(checkpoint *self, const checkpoint_module *module, host_part *part,
+                             tenon_error *error);
 
 #endif

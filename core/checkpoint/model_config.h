@@ -2,7 +2,8 @@
 #ifndef TENON_CHECKPOINT_MODEL_CONFIG_H
 #define TENON_CHECKPOINT_MODEL_CONFIG_H
 
-#include "base/error.h"
+#include "checkpoint/module_names.h"
+#include "checkpoint/quantization.h"
 
 enum {
     MODEL_MAX_LAYERS = 512,
@@ -10,11 +11,22 @@ enum {
     MODEL_MAX_LENGTH = 1 << 30,
 };
 
+typedef struct expert_config {
+    uint32_t count; /* 0 unless a layer is routed */
+    uint32_t per_row;
+    uint32_t ffn_size;
+    uint32_t shared_ffn_size; /* 0 without a shared expert */
+    bool renormalize;
+    bool routed[MODEL_MAX_LAYERS];
+} expert_config;
+
 /* A plain value: it owns no memory, and may be copied. */
 typedef struct model_config {
-    const char *architecture; /* static: "LlamaForCausalLM" */
-    const char *model_type;   /* static: "llama" */
-    tenon_dtype dtype;        /* as the file names it; float32 if it names none */
+    const char *architecture;  /* static: "LlamaForCausalLM" */
+    const char *model_type;    /* static: "llama" */
+    const module_names *names; /* static */
+    tenon_dtype dtype;         /* as the file names it; float32 if it names none */
+    quantization_config quantization;
     uint32_t layer_count;
     uint32_t hidden_size, ffn_size, vocab_size;
     uint32_t query_heads, kv_heads, head_size;
@@ -22,8 +34,13 @@ typedef struct model_config {
     float norm_epsilon;
 
     bool qkv_bias, output_bias, ffn_bias;
-    bool head_norm;       /* an RMS norm on each head of Q and K */
-    bool tied_embeddings; /* the embedding table is also the output head */
+    tenon_nonlinearity nonlinearity;
+    bool layer_norm;        /* centred and with a bias, rather than RMS */
+    bool learned_positions; /* in place of RoPE */
+    bool head_norm;         /* an RMS norm on each head of Q and K */
+    bool tied_embeddings;   /* the embedding table is also the output head */
+
+    expert_config experts;
 
     uint32_t window; /* 0 unless a layer is windowed */
     bool windowed[MODEL_MAX_LAYERS];
@@ -32,7 +49,10 @@ typedef struct model_config {
     float rope_scale;
 } model_config;
 
-/* Reads `folder`/config.json and nothing else. What Tenon cannot run is refused here, by name. */
+/* Reads `folder`/config.json, and no weight. What Tenon cannot run is refused here, by name. */
 tenon_status model_config_read(const char *folder, model_config *config, tenon_error *error);
+
+/* The widest gate of any kind that a layer has. */
+uint32_t model_config_widest_ffn(const model_config *config);
 
 #endif

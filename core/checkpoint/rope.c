@@ -175,10 +175,11 @@ static tenon_status read_base(const json_object *root, rope *self, tenon_error *
     return TENON_OK;
 }
 
-tenon_status rope_read(const json_object *root, model_config *config, tenon_error *error)
+tenon_status rope_read(const json_object *root, double default_theta, model_config *config,
+                       tenon_error *error)
 {
     rope self = {
-        .theta = 10000,
+        .theta = default_theta,
         .trained_length = config->max_length,
         .pair_count = config->head_size / 2,
         .scale = 1,

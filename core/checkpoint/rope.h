@@ -7,6 +7,7 @@
 
 /* Needs the head size, max_length and windows. Sets the rope_ fields, and raises max_length where
  * the scaling extends it. */
-tenon_status rope_read(const json_object *root, model_config *config, tenon_error *error);
+tenon_status rope_read(const json_object *root, double default_theta, model_config *config,
+                       tenon_error *error);
 
 #endif

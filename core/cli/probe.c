@@ -70,6 +70,7 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
         char folder[PATH_MAX];
         TENON_TRY(hub_resolve(settings->model, settings->revision, folder, error));
         TENON_TRY(model_config_read(folder, &config, error));
+        TENON_TRY(quantization_apply(&config.quantization, settings->quantization, error));
         needs = model_requirements(&config);
         args.needs = &needs;
     }

@@ -25,6 +25,19 @@ typedef enum load_format {
     LOAD_FORMAT_DUMMY,
 } load_format;
 
+typedef enum quantization_request {
+    QUANTIZATION_AUTO,
+    QUANTIZATION_FP8,
+    QUANTIZATION_COMPRESSED_TENSORS,
+    QUANTIZATION_MODELOPT,
+    QUANTIZATION_GPTQ,
+    QUANTIZATION_GPTQ_MARLIN,
+    QUANTIZATION_AWQ,
+    QUANTIZATION_AWQ_MARLIN,
+    QUANTIZATION_MARLIN,
+    QUANTIZATION_MOE_WNA16,
+} quantization_request;
+
 typedef enum preemption_mode {
     PREEMPTION_AUTO,
     PREEMPTION_SWAP,
@@ -42,6 +55,7 @@ typedef struct tenon_settings {
     cache_request kv_cache_dtype;
     const char *quantization_param_path; /* or NULL */
     load_format load_format;
+    quantization_request quantization;
     int64_t seed;
     uint32_t max_model_len; /* 0 means auto, here and in the next five */
     uint32_t max_num_seqs;
@@ -80,6 +94,7 @@ setting_table settings_table(void);
 /* Accepted with a notice, whose reason is in `help`. They have no fields. */
 setting_table settings_meaningless_table(void);
 const char *settings_section_name(setting_section section);
+const char *settings_quantization_name(quantization_request request);
 
 /* Starts from the defaults. */
 tenon_status settings_create(tenon_settings **settings, tenon_error *error);

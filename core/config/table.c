@@ -34,6 +34,20 @@ static const setting_choice load_formats[] = {
     {0},
 };
 
+static const setting_choice quantizations[] = {
+    {"auto", QUANTIZATION_AUTO},
+    {"fp8", QUANTIZATION_FP8},
+    {"compressed-tensors", QUANTIZATION_COMPRESSED_TENSORS},
+    {"modelopt", QUANTIZATION_MODELOPT},
+    {"gptq", QUANTIZATION_GPTQ},
+    {"gptq_marlin", QUANTIZATION_GPTQ_MARLIN},
+    {"awq", QUANTIZATION_AWQ},
+    {"awq_marlin", QUANTIZATION_AWQ_MARLIN},
+    {"marlin", QUANTIZATION_MARLIN},
+    {"moe_wna16", QUANTIZATION_MOE_WNA16},
+    {0},
+};
+
 static const setting_choice preemption_modes[] = {
     {"auto", PREEMPTION_AUTO},
     {"swap", PREEMPTION_SWAP},
@@ -63,6 +77,10 @@ static const setting_row rows[] = {
     {FIELD(load_format), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
      .choices = load_formats, .default_value = "auto",
      .help = "How weights are read. dummy makes random ones, and needs only config.json."},
+    {FIELD(quantization), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
+     .choices = quantizations, .default_value = "auto",
+     .help = "auto is the checkpoint's own format, and any other value must match it; only fp8 "
+             "also quantizes a 16-bit model while loading."},
     {FIELD(dtype), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .choices = dtypes,
      .default_value = "auto",
      .help = "The type of weights and activations. auto is the checkpoint's, or the nearest that "
@@ -171,6 +189,14 @@ setting_table settings_table(void)
 setting_table settings_meaningless_table(void)
 {
     return (setting_table){meaningless_rows, ARRAY_LENGTH(meaningless_rows)};
+}
+
+const char *settings_quantization_name(quantization_request request)
+{
+    const setting_choice *choice = quantizations;
+    while (choice->value != (int)request)
+        choice++;
+    return choice->name;
 }
 
 const char *settings_section_name(setting_section section)

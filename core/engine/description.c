@@ -11,7 +11,8 @@ tenon_status description_read_config(model_description *self, const tenon_settin
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "no model is set: give --model a folder or a hub name");
     TENON_TRY(hub_resolve(settings->model, settings->revision, self->folder, error));
-    return model_config_read(self->folder, &self->config, error);
+    TENON_TRY(model_config_read(self->folder, &self->config, error));
+    return quantization_apply(&self->config.quantization, settings->quantization, error);
 }
 
 static tenon_status open_tokenizer(model_description *self, const tenon_settings *settings,

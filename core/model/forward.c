@@ -24,6 +24,7 @@ static tenon_operand normed_residual(const model *self, const tenon_activation *
         .addend = delta,
         .norm = norm,
         .norm_epsilon = self->config.norm_epsilon,
+        .centered = self->config.layer_norm,
     };
 }
 
@@ -33,6 +34,7 @@ static tenon_status embed(model *self, tenon_error *error)
         .size = sizeof args,
         .table = self->weights[OUTER_EMBEDDING],
         .output = self->residual,
+        .positions = self->weights[OUTER_POSITIONS],
     };
     return self->backend->token->embed(self->device, &args, error);
 }
@@ -81,6 +83,7 @@ static tenon_status attend(model *self, uint32_t layer, tenon_cache *cache, teno
 
 static tenon_status project_attended(model *self, uint32_t layer, tenon_error *error)
 {
+    const bool is_routed = self->config.experts.routed[layer];
     const tenon_operand operand = {.size = sizeof operand, .input = self->attended};
     const tenon_linear_args args = {
         .size = sizeof args,
@@ -88,13 +91,14 @@ static tenon_status project_attended(model *self, uint32_t layer, tenon_error *e
         .weight = weight(self, layer, LAYER_OUTPUT),
         .output = self->attention_delta,
         .consumer = TENON_CONSUMER_ADDEND,
-        .next_weight = weight(self, layer, LAYER_GATE_UP),
+        .next_weight = weight(self, layer, is_routed ? LAYER_ROUTER : LAYER_GATE_UP),
     };
     return self->backend->gemm->linear(self->device, &args, error);
 }
 
 static tenon_status feed_forward(model *self, uint32_t layer, tenon_error *error)
 {
+    const expert_config *experts = &self->config.experts;
     const bool is_last = layer + 1 == self->config.layer_count;
     const tenon_operand operand =
         normed_residual(self, self->attention_delta, weight(self, layer, LAYER_FFN_NORM));
@@ -106,6 +110,13 @@ static tenon_status feed_forward(model *self, uint32_t layer, tenon_error *error
         .output = self->ffn_delta,
         .consumer = TENON_CONSUMER_ADDEND,
         .next_weight = is_last ? head_weight(self) : weight(self, layer + 1, LAYER_QKV),
+        .router = weight(self, layer, LAYER_ROUTER),
+        .experts_per_row = experts->routed[layer] ? experts->per_row : 0,
+        .renormalize = experts->routed[layer] && experts->renormalize,
+        .shared_gate_up = weight(self, layer, LAYER_SHARED_GATE_UP),
+        .shared_down = weight(self, layer, LAYER_SHARED_DOWN),
+        .shared_gate = weight(self, layer, LAYER_SHARED_GATE),
+        .nonlinearity = self->config.nonlinearity,
     };
     return self->backend->gemm->ffn(self->device, &args, error);
 }

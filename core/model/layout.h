@@ -16,13 +16,18 @@ typedef enum layer_weight {
     LAYER_KEY_NORM,
     LAYER_OUTPUT,
     LAYER_FFN_NORM,
-    LAYER_GATE_UP,
+    LAYER_ROUTER,
+    LAYER_GATE_UP, /* in an ungated layer, up alone */
     LAYER_DOWN,
+    LAYER_SHARED_GATE,
+    LAYER_SHARED_GATE_UP,
+    LAYER_SHARED_DOWN,
     LAYER_WEIGHT_COUNT,
 } layer_weight;
 
 typedef enum outer_weight {
     OUTER_EMBEDDING,
+    OUTER_POSITIONS,
     OUTER_FINAL_NORM,
     OUTER_HEAD,
     OUTER_WEIGHT_COUNT,
@@ -30,8 +35,9 @@ typedef enum outer_weight {
 
 typedef struct weight_layout {
     tenon_weight_role role;
-    uint32_t part_count; /* 0 if this model has no such weight */
-    checkpoint_module parts[LAYOUT_MAX_PARTS];
+    uint32_t part_count;                       /* 0 if this model has no such weight */
+    uint32_t expert_count;                     /* 0 for a dense weight */
+    checkpoint_module parts[LAYOUT_MAX_PARTS]; /* the first expert's */
 } weight_layout;
 
 /* A model's weights are numbered from 0: the outer ones, then those of each layer in turn. */
@@ -46,5 +52,13 @@ static inline uint32_t layout_count(const model_config *config)
 }
 
 weight_layout layout_at(const model_config *config, uint32_t index);
+
+/* The modules of all the weight's experts, in the order of tenon_weight_args.parts. */
+static inline uint32_t layout_module_count(const weight_layout *layout)
+{
+    return layout->part_count * (layout->expert_count ? layout->expert_count : 1);
+}
+
+checkpoint_module layout_module(const model_config *config, uint32_t index, uint32_t number);
 
 #endif

@@ -13,8 +13,10 @@ static tenon_status check_weights(const model_config *config, checkpoint *source
 {
     for (uint32_t index = 0; index < layout_count(config); index++) {
         const weight_layout layout = layout_at(config, index);
-        for (uint32_t i = 0; i < layout.part_count; i++)
-            TENON_TRY(checkpoint_check(source, &layout.parts[i], error));
+        for (uint32_t i = 0; i < layout_module_count(&layout); i++) {
+            const checkpoint_module module = layout_module(config, index, i);
+            TENON_TRY(checkpoint_check(source, &module, error));
+        }
     }
     return checkpoint_check_leftovers(source, error);
 }
@@ -43,27 +45,33 @@ static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t ind
     if (layout.part_count == 0)
         return TENON_OK;
 
-    tenon_weight_part parts[LAYOUT_MAX_PARTS] = {0};
-    const tenon_weight_part *part_list[LAYOUT_MAX_PARTS];
-    tenon_status status = TENON_OK;
-    for (uint32_t i = 0; i < layout.part_count && status == TENON_OK; i++) {
-        part_list[i] = &parts[i];
-        status = checkpoint_read(source, &layout.parts[i], &parts[i], error);
+    const uint32_t count = layout_module_count(&layout);
+    host_part *parts = calloc(count, sizeof *parts);
+    const tenon_weight_part **part_list = calloc(count, sizeof(tenon_weight_part *));
+    tenon_status status = parts && part_list ? TENON_OK : FAIL_NO_MEMORY(error, "a weight");
+    checkpoint_module module = layout.parts[0];
+    for (uint32_t i = 0; i < count && status == TENON_OK; i++) {
+        module = layout_module(&self->config, index, i);
+        part_list[i] = &parts[i].part;
+        status = checkpoint_read(source, &module, &parts[i], error);
     }
     const tenon_weight_args args = {
         .size = sizeof args,
         .role = layout.role,
-        .columns = layout.parts[0].columns,
+        .columns = module.columns,
         .part_count = layout.part_count,
         .parts = part_list,
+        .expert_count = layout.expert_count,
     };
     if (status == TENON_OK)
         status = self->backend->gemm->prepare(self->device, &args, &self->weights[index], error);
 
-    for (uint32_t i = 0; i < layout.part_count; i++)
-        checkpoint_release(source, &parts[i]);
+    for (uint32_t i = 0; parts && i < count; i++)
+        host_part_release(&parts[i]);
+    free(part_list);
+    free(parts);
     if (status != TENON_OK)
-        error_prefix(error, "loading %s", layout.parts[0].name);
+        error_prefix(error, "loading %s", module.name);
     return status;
 }
 
@@ -77,7 +85,7 @@ static tenon_status load_weights(model *self, const model_load_args *args, tenon
     checkpoint *source = NULL;
     const tenon_dtype dtype = args->shape->requirements->model_dtype;
     TENON_TRY(args->dummy_weights ? checkpoint_open_dummy(config, dtype, &source, error)
-                                  : checkpoint_open(args->folder, &source, error));
+                                  : checkpoint_open(args->folder, config, &source, error));
     tenon_status status = check_source(self, args, source, error);
     for (uint32_t index = 0; index < layout_count(config) && status == TENON_OK; index++)
         status = prepare_weight(self, source, index, error);
@@ -129,10 +137,12 @@ tenon_status model_load(const model_load_args *args, model **loaded, tenon_error
         model_free(self);
         return status;
     }
-    log_write(TENON_LOG_INFO, "loaded %s, %.1f million %sparameters in %s, in %.2f s",
+    const tenon_dtype quantized = self->config.quantization.dtype;
+    log_write(TENON_LOG_INFO, "loaded %s, %.1f million %sparameters in %s%s%s, in %.2f s",
               self->config.architecture, (double)model_parameter_count(&self->config) / 1e6,
-              args->dummy_weights ? "random " : "",
-              dtype_name(args->shape->requirements->model_dtype), clock_seconds() - start);
+              args->dummy_weights ? "random " : "", quantized ? dtype_name(quantized) : "",
+              quantized ? " and " : "", dtype_name(args->shape->requirements->model_dtype),
+              clock_seconds() - start);
     *loaded = self;
     return TENON_OK;
 }

@@ -4,13 +4,14 @@
 
 #include "checkpoint/model_config.h"
 
-/* Leaves cache_dtype and block_size at zero, and model_dtype as the checkpoint names it. */
+/* Leaves block_size at zero, and both types as the checkpoint names them, if it does. */
 tenon_requirements model_requirements(const model_config *config);
 
-/* Borrows both arguments. Leaves the limits of a step, from max_rows on, at zero. */
+/* Borrows both arguments. Leaves the limits of a step, from max_rows to slot_count, at zero. */
 tenon_shape model_shape(const model_config *config, const tenon_requirements *requirements);
 
 uint64_t model_parameter_count(const model_config *config);
+/* Takes every projection of a quantized model to be quantized. */
 uint64_t model_weight_bytes(const model_config *config, tenon_dtype model_dtype);
 
 /* K and V of one token over all layers, without any padding that a plugin adds. */

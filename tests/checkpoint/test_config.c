@@ -124,7 +124,7 @@ static void refusals_name_the_cause(void **state)
         {"'architectures':[]", "must be a list"},
         {"'model_type':'gpt_neox'", "\"gpt_neox\" is not supported"},
         {"'model_type':null", "neither \"architectures\" nor \"model_type\""},
-        {"'quantization_config':{'quant_method':'gptq'}", "quantized (gptq)"},
+        {"'quantization_config':{'quant_method':'bitsandbytes'}", "bitsandbytes is not supported"},
         {"'compression_config':{}", "16-bit checkpoint"},
         {"'hidden_act':'gelu'", "\"gelu\" is not supported"},
         {"'torch_dtype':'int8'", "\"torch_dtype\" must be float32, float16 or bfloat16"},

@@ -144,13 +144,13 @@ static void releasing_a_weight_gives_its_pages_back(void **state)
     folder_write(*state, FILE_NAME, bytes, size);
 
     checkpoint *source = NULL;
-    tenon_weight_part part;
+    host_part part;
     tenon_error error;
-    assert_int_equal(checkpoint_open(*state, &source, &error), TENON_OK);
+    assert_int_equal(checkpoint_open(*state, &(model_config){0}, &source, &error), TENON_OK);
     assert_int_equal(checkpoint_read(source, &module, &part, &error), TENON_OK);
-    assert_int_equal(memcmp(part.data, bytes + size - (32 << 20), 32 << 20), 0);
+    assert_int_equal(memcmp(part.part.data, bytes + size - (32 << 20), 32 << 20), 0);
     const long before = resident_bytes();
-    checkpoint_release(source, &part);
+    host_part_release(&part);
     assert_true(before - resident_bytes() > 16 << 20);
     checkpoint_close(source);
     test_free(bytes);
@@ -161,9 +161,9 @@ static void dummy_weights_look_trained_and_differ(void **state)
     (void)state;
     const model_config config = {.vocab_size = 5000, .hidden_size = 512, .ffn_size = 64};
     const checkpoint_module matrix = {.rows = 5000, .columns = 512};
-    const checkpoint_module norm = {.rows = 1, .columns = 512, .is_norm = true};
+    const checkpoint_module norm = {.rows = 1, .columns = 512, .kind = MODULE_NORM};
     checkpoint *source = NULL;
-    tenon_weight_part first, second, ones;
+    host_part first, second, ones;
     tenon_error error;
     assert_int_equal(checkpoint_open_dummy(&config, TENON_DTYPE_FLOAT16, &source, &error),
                      TENON_OK);
@@ -174,15 +174,15 @@ static void dummy_weights_look_trained_and_differ(void **state)
     const size_t count = (size_t)matrix.rows * matrix.columns;
     double sum = 0, squares = 0, products = 0;
     for (size_t i = 0; i < count; i++) {
-        const double value = dtype_load(first.dtype, first.data, i);
+        const double value = dtype_load(first.part.dtype, first.part.data, i);
         sum += value;
         squares += value * value;
-        products += value * dtype_load(second.dtype, second.data, i);
+        products += value * dtype_load(second.part.dtype, second.part.data, i);
     }
     assert_true(fabs(sum / (double)count) < 1e-4);
     assert_true(fabs(sqrt(squares / (double)count) - 0.02) < 1e-4);
     assert_true(fabs(products / squares) < 0.01);
-    assert_true(dtype_load(ones.dtype, ones.data, norm.columns - 1) == 1);
+    assert_true(dtype_load(ones.part.dtype, ones.part.data, norm.columns - 1) == 1);
     checkpoint_close(source);
 }
 

@@ -163,6 +163,7 @@ static const tenon_backend checking_backend = {
 static tenon_status load(tenon_device *device, uint32_t layer_count, bool tied, model **loaded)
 {
     const model_config config = {
+        .names = &module_names_llama,
         .architecture = "Test",
         .dtype = TENON_DTYPE_BFLOAT16,
         .layer_count = layer_count,

@@ -1,0 +1,130 @@
+#include "checkpoint/host_part.h"
+
+#include "base/dtype.h"
+#include "checkpoint/float_rows.h"
+#include "checkpoint/tensor_set.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void *host_part_add_data(host_part *self, uint64_t row_bytes)
+{
+    self->buffer = malloc(self->part.rows * row_bytes);
+    self->part.data = self->buffer;
+    self->part.row_bytes = row_bytes;
+    return self->buffer;
+}
+
+float *host_part_add_scales(host_part *self)
+{
+    float *scales = malloc(host_part_scale_count(self) * sizeof *scales);
+    self->part.scales = scales;
+    return scales;
+}
+
+uint8_t *host_part_add_zeros(host_part *self)
+{
+    uint8_t *zeros = malloc(host_part_scale_count(self));
+    self->part.zeros = zeros;
+    return zeros;
+}
+
+void host_part_release(host_part *self)
+{
+    if (self->mapped.data)
+        tensor_evict(&self->mapped);
+    free(self->buffer);
+    free((void *)self->part.bias);
+    free((void *)self->part.scales);
+    free((void *)self->part.zeros);
+    free((void *)self->part.column_order);
+    *self = (host_part){0};
+}
+
+static host_part empty_like(const host_part *self, tenon_dtype dtype)
+{
+    return (host_part){
+        .part = {.size = sizeof self->part, .dtype = dtype, .rows = self->part.rows},
+        .columns = self->columns,
+    };
+}
+
+static void replace_values(host_part *self, host_part *replacement)
+{
+    replacement->part.bias = self->part.bias;
+    self->part.bias = NULL;
+    host_part_release(self);
+    *self = *replacement;
+}
+
+static const uint8_t *row_data(const host_part *self, size_t row)
+{
+    return (const uint8_t *)self->part.data + row * self->part.row_bytes;
+}
+
+static double real_value(const host_part *self, size_t row, size_t column)
+{
+    const tenon_weight_part *part = &self->part;
+    const size_t tile = row / part->scale_rows * tile_count(self->columns, part->scale_columns) +
+                        column / part->scale_columns;
+    const uint32_t bits = quantized_bits(part->dtype);
+    const uint32_t code = (uint32_t)row_data(self, row)[column * bits / 8] >> (column * bits % 8) &
+                          ((1U << bits) - 1);
+    if (dtype_is_fp8(part->dtype))
+        return dtype_decode(part->dtype, code) * part->scales[tile];
+    const double zero = part->zeros ? part->zeros[tile] : 1U << (bits - 1);
+    return (code - zero) * part->scales[tile];
+}
+
+tenon_status host_part_widen(host_part *self, tenon_error *error)
+{
+    host_part wide = empty_like(self, TENON_DTYPE_FLOAT32);
+    float *values = host_part_add_data(&wide, self->columns * sizeof(float));
+    if (!values)
+        return FAIL_NO_MEMORY(error, "a weight");
+    const uint32_t *order = self->part.column_order;
+    for (size_t row = 0; row < self->part.rows; row++)
+        for (size_t column = 0; column < self->columns; column++)
+            values[row * self->columns + (order ? order[column] : column)] =
+                (float)real_value(self, row, column);
+    replace_values(self, &wide);
+    return TENON_OK;
+}
+
+static tenon_status quantize_rows(const host_part *self, host_part *narrow, float *values,
+                                  tenon_error *error)
+{
+    uint8_t *codes = host_part_add_data(narrow, self->columns);
+    float *scales = host_part_add_scales(narrow);
+    if (!values || !codes || !scales)
+        return FAIL_NO_MEMORY(error, "a weight");
+    for (size_t row = 0; row < self->part.rows; row++) {
+        floats_widen(self->part.dtype, row_data(self, row), self->columns, values);
+        const float largest = floats_largest(values, self->columns);
+        if (!isfinite(largest))
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "row %zu holds NaN or infinity, and cannot be quantized; download "
+                              "or export the weights again",
+                              row);
+        const float scale = largest / (float)dtype_max(narrow->part.dtype);
+        scales[row] = isnormal(scale) ? scale : 1;
+        floats_to_fp8(values, self->columns, scales[row], codes + row * self->columns);
+    }
+    return TENON_OK;
+}
+
+tenon_status host_part_quantize(host_part *self, tenon_error *error)
+{
+    host_part narrow = empty_like(self, TENON_DTYPE_FP8_E4M3FN);
+    narrow.part.scale_rows = 1;
+    narrow.part.scale_columns = self->columns;
+    narrow.part.input_scaling = TENON_INPUT_PER_ROW;
+    float *values = malloc(self->columns * sizeof *values);
+    const tenon_status status = quantize_rows(self, &narrow, values, error);
+    free(values);
+    if (status == TENON_OK)
+        replace_values(self, &narrow);
+    else
+        host_part_release(&narrow);
+    return status;
+}
