@@ -7,7 +7,7 @@
 
 enum {
     MAX_GRAPHS = 256
-}; /* steps with further keys run eagerly */
+};
 
 /* All that a graph is tied to. */
 typedef struct forward_pass {
@@ -16,13 +16,19 @@ typedef struct forward_pass {
     tenon_cache *cache;
 } forward_pass;
 
+typedef struct kept_graph {
+    uint64_t key;
+    uint64_t last_replay; /* the set's replay_count then */
+    tenon_graph *graph;
+} kept_graph;
+
 typedef struct graph_set {
     forward_pass pass;
     bool is_enabled;
     uint32_t count;
     uint64_t replay_count;
-    uint64_t keys[MAX_GRAPHS];
-    tenon_graph *graphs[MAX_GRAPHS];
+    uint64_t last_key;
+    kept_graph kept[MAX_GRAPHS];
 } graph_set;
 
 /* Plans the batch and queues its forward pass. A key's graph is captured when it first occurs. */
