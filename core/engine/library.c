@@ -8,7 +8,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ORIGIN "tenon_settings_set"
 
@@ -54,6 +53,5 @@ tenon_status tenon_settings_read_file(tenon_settings *settings, const char *path
 
 tenon_status tenon_settings_read_system(tenon_settings *settings, tenon_error *error)
 {
-    TENON_TRY(settings_read_folder(settings, TENON_SYSCONF_DIR "/tenon", error));
-    return settings_read_environment(settings, environ, error);
+    return settings_read_all(settings, (text_list){0}, error);
 }

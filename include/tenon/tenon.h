@@ -35,7 +35,7 @@ TENON_EXPORT tenon_status tenon_settings_set(tenon_settings *settings, const cha
                                              const char *value, tenon_error *error);
 TENON_EXPORT tenon_status tenon_settings_read_file(tenon_settings *settings, const char *path,
                                                    tenon_error *error);
-/* The installation's tenon.ini and conf.d, and then the TENON_* variables. */
+/* What the tenon program reads before its flags: the install's files, then TENON_* variables. */
 TENON_EXPORT tenon_status tenon_settings_read_system(tenon_settings *settings, tenon_error *error);
 
 /* ---- The engine ---- */
