@@ -6,7 +6,7 @@ AM_TESTS_ENVIRONMENT = \
 	export TENON_PLUGIN_PATH='$(abs_builddir)/.libs' \
 	TENON_CONFIG_DIR='$(abs_srcdir)/tests' \
 	PYTHONPATH='$(abs_srcdir)/tests' PYTHONDONTWRITEBYTECODE=1 \
-	TEST_PROGRAM='$(abs_builddir)/tenon' \
+	TEST_PROGRAM='$(abs_builddir)/tenon' TEST_CC='$(CC) $(TENON_CFLAGS)' \
 	TEST_SOURCE_DIR='$(abs_srcdir)' TEST_BUILD_DIR='$(abs_builddir)';
 
 EXTRA_DIST += tests/program.py

@@ -117,7 +117,7 @@ static const setting_row rows[] = {
      .help = "The size of the cache, in place of what gpu_memory_utilization leaves for it."},
     {FIELD(num_gpu_blocks_override), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
      .has_auto = true, .default_value = "auto",
-     .help = "The number of blocks in the cache, in place of any size in bytes."},
+     .help = "The number of blocks in the cache. Set this or kv_cache_memory_bytes, not both."},
     {FIELD(swap_space), .section = SECTION_ENGINE, .type = SETTING_NUMBER, .maximum = 1 << 16,
      .default_value = "4", .help = "GiB of host memory for sequences that are swapped out."},
     {FIELD(preemption_mode), .section = SECTION_ENGINE, .type = SETTING_CHOICE,

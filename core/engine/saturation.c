@@ -37,13 +37,15 @@ void saturation_destroy(saturation_watch *self)
 static void report(saturation_watch *self, uint32_t worst)
 {
     const uint32_t head_count = self->layer_count * self->kv_heads;
+    const bool is_key = worst < head_count;
+    const uint32_t head = is_key ? worst : worst - head_count;
     log_write(TENON_LOG_WARNING,
               "%" PRIu64 " values were too large for the %s cache and were clipped, most often "
               "the %s of layer %u, head %u, which reach %g: use KV scales that cover them, or a "
               "wider kv_cache_dtype",
               self->total, dtype_name(self->pass.backend->requirements.cache_dtype),
-              worst < head_count ? "keys" : "values", worst % head_count / self->kv_heads,
-              worst % self->kv_heads, (double)self->maxima[worst]);
+              is_key ? "keys" : "values", head / self->kv_heads, head % self->kv_heads,
+              (double)self->maxima[worst]);
     self->reported_total = self->total;
 }
 

@@ -6,11 +6,13 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     MAX_CALLS = 64,
     MAX_SAMPLES = 256,
-    FAULTY_WAIT = 4
+    FAULTY_WAIT = 4,
+    LAST_KEY = 280
 };
 
 typedef struct recorded_call {
@@ -99,7 +101,7 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
                          tenon_error *error)
 {
     TENON_TRY(cpu->step->plan(device, batch, planned, error));
-    state.key = has_fault("endless_keys") ? batch->lengths[0] : batch->output_count;
+    state.key = has_fault("many_keys") ? MIN(batch->lengths[0], LAST_KEY) : batch->output_count;
     planned->graph_key = state.key;
     return TENON_OK;
 }
@@ -218,8 +220,8 @@ static const tenon_option fault_option = {
     .name = "fault",
     .default_value = "none",
     .help = "What goes wrong",
-    .choices = (const char *const[]){"none", "stale_graph", "late_capture", "endless_keys",
-                                     "device", "stall", NULL},
+    .choices = (const char *const[]){"none", "stale_graph", "late_capture", "many_keys", "device",
+                                     "stall", NULL},
 };
 
 const tenon_backend *tenon_backend_v1(void)

@@ -4,8 +4,13 @@ tests_engine_lagging_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
 tests_engine_lagging_la_LDFLAGS = $(PLUGIN_LINK_FLAGS) -rpath $(abs_builddir)
 tests_engine_lagging_la_LIBADD = -ldl
 
-check_PROGRAMS += tests/engine/test_scheduler
+engine_programs = tests/engine/test_api tests/engine/test_capacity \
+	tests/engine/test_scheduler tests/engine/test_stop_text
 tests_engine_test_scheduler_SOURCES = \
 	tests/engine/test_scheduler.c tests/engine/simulation.c tests/engine/simulation.h
+engine_scripts = tests/engine/test_agreement.py tests/engine/test_embedding.py \
+	tests/engine/test_generation.py tests/engine/test_limits.py
 
-TESTS += tests/engine/test_scheduler
+check_PROGRAMS += $(engine_programs)
+TESTS += $(engine_programs) $(engine_scripts)
+EXTRA_DIST += $(engine_scripts) tests/engine/engine_case.py tests/engine/small_model
