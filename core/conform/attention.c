@@ -1,6 +1,8 @@
 /* Cache writes and attention, on the plugin and in the reference. */
 #include "conform/operations.h"
 
+#include <string.h>
+
 uint32_t query_width(const trial *t)
 {
     return t->shape.query_heads * t->requirements.head_size;
@@ -72,6 +74,53 @@ void accept_write(trial *t, const test_attention *attention, const test_batch *b
     test_cache_accept(t, attention->cache, batch, attention->layer, SIDE_VALUES, &values);
 }
 
+static double distance(const double *a, const double *b, uint32_t count)
+{
+    double squares = 0;
+    for (uint32_t i = 0; i < count; i++)
+        squares += (a[i] - b[i]) * (a[i] - b[i]);
+    return squares;
+}
+
+/* Where the cache's type is coarser than the model's, rounding the query is nearly all the error,
+ * and a whole head shares the luck of it. A few heads are then too few to measure it by. So they
+ * try several of the factors that a kernel might fold into the query, and keep the worst. */
+static uint32_t fold_count(const trial *t, uint32_t rows, uint32_t context_length)
+{
+    const tenon_dtype narrow = reference_attention_dtype(t->requirements.cache_dtype);
+    if (reference_roundoff(narrow) <= reference_roundoff(t->requirements.model_dtype) ||
+        context_length > 8192)
+        return 1;
+    return smaller(divide_up(4096, rows * t->shape.query_heads), 8);
+}
+
+/* Works out the head that starts at `column`, on both tracks. */
+static void attend(const trial *t, reference_context context, double scale, const expected *queries,
+                   const expected *result, uint32_t row, uint32_t column, double *scratch)
+{
+    const uint32_t size = t->requirements.head_size;
+    double *exact = expected_row(result, TRACK_EXACT, row) + column;
+    reference_attend(REFERENCE_EXACT, &context, scale,
+                     expected_row(queries, TRACK_EXACT, row) + column, scratch, exact);
+
+    const double key_scale = context.key_scale;
+    const uint32_t folds = fold_count(t, queries->rows, context.positions.count);
+    double worst = -1;
+    for (uint32_t i = 0; i < folds; i++) {
+        const double fold = 1 + 0.11 * i;
+        double rounded[TRIAL_MAX_HEAD_SIZE];
+        context.key_scale = key_scale / fold;
+        reference_attend(t->requirements.model_dtype, &context, scale * fold,
+                         expected_row(queries, TRACK_ROUNDED, row) + column, scratch, rounded);
+        const double error = distance(rounded, exact, size);
+        if (error > worst) {
+            worst = error;
+            memcpy(expected_row(result, TRACK_ROUNDED, row) + column, rounded,
+                   size * sizeof *rounded);
+        }
+    }
+}
+
 expected expect_attention(trial *t, const test_attention *attention, const test_batch *batch,
                           const expected *qkv)
 {
@@ -88,15 +137,12 @@ expected expect_attention(trial *t, const test_attention *attention, const test_
         for (uint32_t row = 0; row < batch->rows; row++) {
             const uint32_t end = batch->position_of[row] + 1;
             const uint32_t seen = attention->windowed ? smaller(end, t->shape.window) : end;
+            expected_note_sum(&result, t->requirements.head_size + seen);
             context.blocks = batch->blocks[batch->sequence_of[row]];
             context.positions = (reference_range){end - seen, seen};
-            for (size_t head = (size_t)kv_head * group, i = 0; i < group; head++, i++) {
-                const size_t first = head * t->requirements.head_size;
-                for (track which = 0; which < TRACK_COUNT; which++)
-                    reference_attend(track_dtype(t, which), &context, attention->scale,
-                                     expected_row(&queries, which, row) + first, scratch,
-                                     expected_row(&result, which, row) + first);
-            }
+            for (uint32_t head = kv_head * group; head < (kv_head + 1) * group; head++)
+                attend(t, context, attention->scale, &queries, &result, row,
+                       head * t->requirements.head_size, scratch);
         }
     }
     return result;

@@ -313,8 +313,8 @@ static void planted_key(trial *t)
         BACKGROUND = 64,
         BLOCKS = HEADS + BACKGROUND + 1,
     };
-    const uint32_t block_size = trial_ask(t, &t->requirements).block_size;
-    const uint32_t table_size = divide_up(t->quick ? 8192 : 131072, larger(block_size, 1));
+    const uint32_t block_size = larger(trial_ask(t, &t->requirements).block_size, 1);
+    const uint32_t table_size = divide_up(t->quick ? 8192 : 131072, block_size);
     const test_sequence haystack = {1, table_size * block_size}, stock = {1, BLOCKS * block_size};
     const layer_spec spec = {HEADS, 1, .cache_blocks = BLOCKS, .unrotated = true};
     const test_attention layer = create_layer(t, spec, &haystack, 1);

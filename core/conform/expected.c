@@ -1,10 +1,11 @@
 #include "conform/expected.h"
 
+#include <math.h>
 #include <string.h>
 
 expected expected_zeros(trial *t, uint32_t rows, uint32_t width)
 {
-    expected e = {.rows = rows, .width = width, .coarsest = REFERENCE_EXACT};
+    expected e = {.rows = rows, .width = width};
     for (track which = 0; which < TRACK_COUNT; which++)
         e.values[which] = trial_alloc(t, (size_t)rows * width, sizeof(double));
     return e;
@@ -28,14 +29,18 @@ expected expected_random(trial *t, uint32_t rows, uint32_t width)
 
 void expected_note_rounding(expected *e, tenon_dtype dtype)
 {
-    if (reference_roundoff(dtype) > reference_roundoff(e->coarsest))
-        e->coarsest = dtype;
+    e->least_error = fmax(e->least_error, reference_roundoff(dtype) / 2);
+}
+
+void expected_note_sum(expected *e, uint32_t terms)
+{
+    e->least_error = fmax(e->least_error, reference_roundoff(TENON_DTYPE_FLOAT32) * sqrt(terms));
 }
 
 expected expected_result(trial *t, const expected *source, uint32_t width)
 {
     expected e = expected_zeros(t, source->rows, width);
-    e.coarsest = source->coarsest;
+    e.least_error = source->least_error;
     expected_note_rounding(&e, t->requirements.model_dtype);
     return e;
 }
@@ -43,7 +48,7 @@ expected expected_result(trial *t, const expected *source, uint32_t width)
 expected expected_columns(trial *t, const expected *e, uint32_t first, uint32_t count)
 {
     expected copy = expected_zeros(t, e->rows, count);
-    copy.coarsest = e->coarsest;
+    copy.least_error = e->least_error;
     for (track which = 0; which < TRACK_COUNT; which++)
         for (uint32_t row = 0; row < e->rows; row++)
             memcpy(expected_row(&copy, which, row), expected_row(e, which, row) + first,
@@ -54,7 +59,7 @@ expected expected_columns(trial *t, const expected *e, uint32_t first, uint32_t 
 expected expected_gather(trial *t, const expected *e, const uint32_t *rows, uint32_t count)
 {
     expected copy = expected_zeros(t, count, e->width);
-    copy.coarsest = e->coarsest;
+    copy.least_error = e->least_error;
     for (track which = 0; which < TRACK_COUNT; which++)
         for (uint32_t row = 0; row < count; row++)
             memcpy(expected_row(&copy, which, row), expected_row(e, which, rows[row]),

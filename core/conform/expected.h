@@ -14,7 +14,7 @@ typedef enum track {
 
 typedef struct expected {
     uint32_t rows, width;
-    tenon_dtype coarsest; /* the narrowest type rounded to so far; REFERENCE_EXACT for input */
+    double least_error; /* what PyTorch's error counts as, however lucky this rounding was */
     double *values[TRACK_COUNT];
 } expected;
 
@@ -35,7 +35,10 @@ void expected_set(const trial *t, const expected *e, uint32_t row, uint32_t colu
 
 /* Room for a result that is computed from `source` in the model dtype. */
 expected expected_result(trial *t, const expected *source, uint32_t width);
+/* These raise least_error: to what one rounding can cause, and to the usual error of a float32
+ * sum, whose actual error depends on an order that each plugin is free to choose. */
 void expected_note_rounding(expected *e, tenon_dtype dtype);
+void expected_note_sum(expected *e, uint32_t terms);
 
 /* Copies. */
 expected expected_columns(trial *t, const expected *e, uint32_t first, uint32_t count);

@@ -27,7 +27,7 @@ double judge_tolerance(const expected *wanted, uint32_t head_size)
 {
     const uint32_t span = head_size ? head_size : wanted->width;
     const double *exact = wanted->values[TRACK_EXACT], *rounded = wanted->values[TRACK_ROUNDED];
-    double largest = reference_roundoff(wanted->coarsest) / 2;
+    double largest = wanted->least_error;
     for (size_t start = 0; start < (size_t)wanted->rows * wanted->width; start += span) {
         const double typical = judge_typical(exact + start, span);
         for (size_t i = start; i < start + span; i++) {

@@ -3,7 +3,7 @@
  * An element's error is measured against its own magnitude plus the root mean square of its row
  * (or head), which puts large and small rows on one scale. It may be twice the largest such error
  * of the rounded reference. That maximum is taken over hundreds of elements or more, where it
- * hardly varies, and never counts as less than what one rounding can cause. */
+ * hardly varies, and never counts as less than what one rounding or one float32 sum can cause. */
 #ifndef TENON_CONFORM_JUDGE_H
 #define TENON_CONFORM_JUDGE_H
 

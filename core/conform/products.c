@@ -137,7 +137,7 @@ expected expect_embed(trial *t, const test_embedding *embedding, const test_batc
 expected expect_sum(trial *t, const expected *a, const expected *b)
 {
     expected sum = expected_result(t, a, a->width);
-    expected_note_rounding(&sum, b->coarsest);
+    sum.least_error = fmax(sum.least_error, b->least_error);
     for (track which = 0; which < TRACK_COUNT; which++)
         for (size_t i = 0; i < (size_t)a->rows * a->width; i++)
             sum.values[which][i] =
@@ -202,7 +202,8 @@ static expected expect_linear(trial *t, const test_weight *weight, uint32_t expe
     const expected operand = weight->format.input_scaling == TENON_INPUT_WIDE
                                  ? *input
                                  : round_input_to_fp8(t, &weight->format, input);
-    const expected result = expected_result(t, input, matrix->real[TRACK_EXACT].rows);
+    expected result = expected_result(t, input, matrix->real[TRACK_EXACT].rows);
+    expected_note_sum(&result, input->width);
     for (track which = 0; which < TRACK_COUNT; which++)
         for (uint32_t row = 0; row < input->rows; row++)
             reference_linear(track_dtype(t, which), &matrix->real[which], matrix->bias,
@@ -279,13 +280,14 @@ static void add_shared_expert(trial *t, const test_product *product, const expec
 static expected expect_routed(trial *t, const test_product *product, const expected *input)
 {
     const expected shares = expect_routing(t, product, input);
-    const expected sum = expected_result(t, input, input->width);
+    expected sum = expected_result(t, input, input->width);
     for (uint32_t row = 0; row < input->rows; row++) {
         const expected token = expected_rows(input, row, 1);
         for (uint32_t expert = 0; expert < shares.width; expert++) {
             if (expected_row(&shares, TRACK_EXACT, row)[expert] == 0)
                 continue;
             const expected part = expect_expert(t, product, expert, &token);
+            sum.least_error = part.least_error;
             for (track which = 0; which < TRACK_COUNT; which++)
                 add_share(track_dtype(t, which), expected_row(&shares, which, row)[expert],
                           part.values[which], sum.width, expected_row(&sum, which, row));

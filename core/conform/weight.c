@@ -56,7 +56,9 @@ static void fill_floats(trial *t, const part_job *job)
     }
 }
 
-/* Scales hold 11 bits, as those of 16-bit checkpoints do, so real values fit a float exactly. */
+/* Scales hold 11 bits, as those of 16-bit checkpoints do, so real values fit a float exactly.
+ * They vary little, and most zeros are near the middle, or a few outputs would set the tolerance.
+ */
 static void draw_scales(trial *t, const part_job *job, double stored_deviation)
 {
     const test_weight_format *format = &job->spec->format;
@@ -72,10 +74,13 @@ static void draw_scales(trial *t, const part_job *job, double stored_deviation)
     float *scales = trial_alloc(t, count, sizeof *scales);
     uint8_t *zeros = format->has_zeros ? trial_alloc(t, count, 1) : NULL;
     for (size_t i = 0; i < count; i++) {
-        const double scale = (0.5 + random_unit(&t->random)) / stored_deviation / sqrt(columns);
+        const double scale =
+            (0.7 + 0.6 * random_unit(&t->random)) / stored_deviation / sqrt(columns);
         scales[i] = (float)dtype_round(TENON_DTYPE_FLOAT16, scale);
         if (zeros)
-            zeros[i] = (uint8_t)random_below(&t->random, levels);
+            zeros[i] =
+                (uint8_t)(trial_one_in(t, 8) ? random_below(&t->random, levels)
+                                             : trial_between(t, levels * 3 / 8, levels * 5 / 8));
     }
     part->scales = scales;
     part->zeros = zeros;

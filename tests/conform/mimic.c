@@ -1,6 +1,7 @@
 #include "conform/mimic.h"
 
 #include "base/dtype.h"
+#include "conform/reference.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,8 +102,9 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
 
 /* ---- Forward calls ---- */
 
-/* Rounds the step's rows of an activation to the model dtype, and spoils them if it is to. */
-static tenon_status store(tenon_device *device, tenon_activation *activation, tenon_error *error)
+/* Rounds the step's rows of an activation to `dtype`, and spoils them if it is to. */
+static tenon_status store_as(tenon_device *device, tenon_activation *activation, tenon_dtype dtype,
+                             tenon_error *error)
 {
     const known_activation *known = mimic.activations;
     while (known->handle != activation)
@@ -117,7 +119,7 @@ static tenon_status store(tenon_device *device, tenon_activation *activation, te
     const tenon_device_ops *ops = mimic.cpu->device;
     tenon_status status = ops->activation_export(device, activation, values, mimic.rows + 1, error);
     for (size_t i = 0; i < count; i++)
-        values[i] = (float)dtype_round(mimic.requirements.model_dtype, values[i]);
+        values[i] = (float)dtype_round(dtype, values[i]);
     if (mimic.fault == FAULT_ONE_ELEMENT_OFF && mimic.rows > 64)
         values[count - 1] += 0.05F;
     if (mimic.fault == FAULT_WRITE_PAST_LAST_ROW)
@@ -126,6 +128,11 @@ static tenon_status store(tenon_device *device, tenon_activation *activation, te
         status = ops->activation_import(device, activation, values, mimic.rows + 1, error);
     free(values);
     return status;
+}
+
+static tenon_status store(tenon_device *device, tenon_activation *activation, tenon_error *error)
+{
+    return store_as(device, activation, mimic.requirements.model_dtype, error);
 }
 
 static tenon_status run_product(tenon_device *device, forward_call call, tenon_error *error)
@@ -160,7 +167,10 @@ static tenon_status run(tenon_device *device, forward_call call, tenon_error *er
         if (mimic.fault == FAULT_STRAY_CACHE_WRITE)
             TENON_TRY(mimic.cpu->cache->copy_blocks(device, call.write.cache, &(uint32_t){1},
                                                     &(uint32_t){0}, 1, error));
-        return store(device, call.write.qkv, error); /* the rotated queries */
+        /* The cpu plugin leaves the rotated queries there. */
+        TENON_TRY(store(device, call.write.qkv, error));
+        return store_as(device, call.write.qkv,
+                        reference_attention_dtype(mimic.requirements.cache_dtype), error);
     case ATTEND:
         call.attend.scale *= mimic.fault == FAULT_SOFTMAX_SCALE_OFF ? 1.03F : 1;
         TENON_TRY(mimic.cpu->attention->run(device, &call.attend, error));
@@ -315,8 +325,10 @@ static tenon_status set_history(tenon_device *device, const tenon_history *given
 
 static tenon_status sample(tenon_device *device, const tenon_sample_args *given, tenon_error *error)
 {
-    static tenon_sampling rows[MOST_SAMPLES];
     const tenon_sampling *list[MOST_SAMPLES];
+    tenon_sampling *rows = calloc(MOST_SAMPLES, sizeof *rows);
+    if (!rows)
+        return FAIL_NO_MEMORY(error, "the samples");
     tenon_sample_args args = *given;
     for (uint32_t i = 0; i < args.count && i < MOST_SAMPLES; i++) {
         rows[i] = *given->rows[i];
@@ -328,7 +340,9 @@ static tenon_status sample(tenon_device *device, const tenon_sample_args *given,
             rows[i].slot = (rows[i].slot + 1) % mimic.slot_count;
     }
     args.rows = list;
-    return mimic.cpu->token->sample(device, &args, error);
+    const tenon_status status = mimic.cpu->token->sample(device, &args, error);
+    free(rows);
+    return status;
 }
 
 backend_device mimic_wrap(const backend_device *cpu, mimic_fault fault)
