@@ -22,7 +22,7 @@ static bool is_integer(tenon_dtype dtype)
 
 static bool is_quantized(tenon_dtype dtype)
 {
-    return is_integer(dtype) || dtype_is_fp8(dtype);
+    return is_integer(dtype) || dtype == TENON_DTYPE_FP8_E4M3FN;
 }
 
 static size_t packed_row_bytes(tenon_dtype dtype, uint32_t columns)
@@ -174,7 +174,7 @@ static const tenon_weight_part *create_part(trial *t, part_job job, uint32_t row
     const size_t offset = trial_between(t, 0, 3), bytes = offset + rows * job.part->row_bytes;
     uint8_t *memory = memset(trial_alloc(t, bytes, 1), 0xFF, bytes);
     job.data = memory + offset;
-    if (is_quantized(dtype))
+    if (is_quantized(format->dtype))
         fill_quantized(t, &job);
     else
         fill_floats(t, &job);
