@@ -119,7 +119,7 @@ answer() {
 
     say "Asking: $question"
     "$tenon" generate --model "$model" --backend "$backend" --temperature 0 --max-tokens 128 \
-        --prompt $'<|im_start|>user\n'"$question"$'<|im_end|>\n<|im_start|>assistant\n'
+        --chat --prompt "$question"
     say "Done. Next, try $tenon --help"
 }
 

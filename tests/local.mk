@@ -21,6 +21,7 @@ include tests/backend/local.mk
 include tests/conform/local.mk
 include tests/checkpoint/local.mk
 include tests/text/local.mk
+include tests/chat/local.mk
 include tests/model/local.mk
 include tests/engine/local.mk
 include tests/cli/local.mk

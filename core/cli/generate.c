@@ -25,15 +25,40 @@ static tenon_status blame_prompt(tenon_status status, size_t index, tenon_error 
     return TENON_ERROR_SETTING;
 }
 
+static void add_message(json_object *messages, const char *role, const char *content)
+{
+    json_object *message = json_object_new_object();
+    json_object_object_add(message, "role", json_object_new_string(role));
+    json_object_object_add(message, "content", json_object_new_string(content));
+    json_object_array_add(messages, message);
+}
+
+static tenon_status tokenize(const generation *self, const char *text, id_list *prompt,
+                             tenon_error *error)
+{
+    if (!self->flags->chat)
+        return tenon_tokenize(self->engine, (tenon_text){text, strlen(text)},
+                              TENON_TOKENIZE_ADD_SPECIAL, &prompt->ids, &prompt->count, error);
+
+    json_object *chat = json_object_new_object(), *messages = json_object_new_array();
+    json_object_object_add(chat, "messages", messages);
+    if (self->flags->system)
+        add_message(messages, "system", self->flags->system);
+    add_message(messages, "user", text);
+    tenon_text json;
+    json.bytes = json_object_to_json_string_length(chat, JSON_C_TO_STRING_PLAIN, &json.length);
+    const tenon_status status =
+        tenon_tokenize_chat(self->engine, json, &prompt->ids, &prompt->count, error);
+    json_object_put(chat);
+    return status;
+}
+
 static tenon_status add_prompt(generation *self, size_t index, tenon_request request,
                                tenon_error *error)
 {
     id_list *prompt = &self->prompts[index];
-    if (index < self->flags->prompt.count) {
-        const char *text = self->flags->prompt.items[index];
-        TENON_TRY(tenon_tokenize(self->engine, (tenon_text){text, strlen(text)},
-                                 TENON_TOKENIZE_ADD_SPECIAL, &prompt->ids, &prompt->count, error));
-    }
+    if (index < self->flags->prompt.count)
+        TENON_TRY(tokenize(self, self->flags->prompt.items[index], prompt, error));
     request.prompt = prompt->ids;
     request.prompt_length = prompt->count;
 

@@ -12,6 +12,10 @@ const setting_row generate_rows[] = {
      .help = "A text to continue. Repeat it to run several as one batch."},
     {FLAG(prompt_ids), .type = SETTING_LIST, .placeholder = "ID,ID,...",
      .help = "A prompt as token ids, used as they are. Their results follow those of --prompt."},
+    {FLAG(chat), .type = SETTING_BOOLEAN,
+     .help = "Take each --prompt as a user's message, and answer it through the chat template."},
+    {FLAG(system), .type = SETTING_TEXT, .placeholder = "TEXT",
+     .help = "With --chat, the system message that comes first."},
     {FLAG(max_tokens), .type = SETTING_INTEGER, .maximum = 1 << 24,
      .help = "The most tokens to generate. Unset means 256, or as many as fit."},
     {FLAG(min_tokens), .type = SETTING_COUNT, .help = "Tokens to generate before any stop counts."},
@@ -99,6 +103,11 @@ tenon_status generate_flags_read(const generate_flags *flags, request_lists *lis
 {
     if (flags->prompt.count + flags->prompt_ids.count == 0)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "give --prompt TEXT or --prompt-ids 1,2,3");
+    if (flags->chat && flags->prompt_ids.count > 0)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "--chat needs text: give --prompt instead of --prompt-ids");
+    if (flags->system && !flags->chat)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "--system belongs to a chat: add --chat");
     if (!flags->json && (flags->logprobs > 0 || flags->prompt_logprobs))
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "log-probabilities are printed only as JSON: add --json");

@@ -8,6 +8,8 @@
 
 typedef struct generate_flags {
     text_list prompt, prompt_ids;
+    bool chat;
+    const char *system;
     int64_t max_tokens;
     uint32_t min_tokens, n;
     double temperature, top_p, min_p;
@@ -21,7 +23,7 @@ typedef struct generate_flags {
 } generate_flags;
 
 enum {
-    GENERATE_FLAG_COUNT = 20,
+    GENERATE_FLAG_COUNT = 22,
     DEFAULT_MAX_TOKENS = 256
 };
 extern const setting_row generate_rows[GENERATE_FLAG_COUNT];

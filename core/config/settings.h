@@ -50,6 +50,7 @@ typedef struct tenon_settings {
     const char *model;             /* or NULL */
     const char *revision;          /* or NULL */
     const char *tokenizer;         /* NULL: the model's */
+    const char *chat_template;     /* NULL: the model's */
     const char *generation_config; /* "auto", "vllm" (neutral defaults) or a folder */
     tenon_dtype dtype;             /* TENON_DTYPE_NONE: auto */
     cache_request kv_cache_dtype;

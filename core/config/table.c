@@ -70,6 +70,9 @@ static const setting_row rows[] = {
     {FIELD(tokenizer), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
      .placeholder = "MODEL", .form = "a folder or ORG/NAME",
      .help = "Where tokenizer.json is, if not with the model."},
+    {FIELD(chat_template), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
+     .placeholder = "TEMPLATE", .form = "a file or Jinja text",
+     .help = "The template that turns a chat into a prompt. Unset means the model's own."},
     {FIELD(generation_config), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
      .default_value = "auto", .placeholder = "SOURCE", .form = "auto, vllm or a folder",
      .help = "Where sampling defaults come from: the model's generation_config.json (auto), "

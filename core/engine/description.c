@@ -18,14 +18,13 @@ tenon_status description_read_config(model_description *self, const tenon_settin
 static tenon_status open_tokenizer(model_description *self, const tenon_settings *settings,
                                    tenon_error *error)
 {
-    if (settings->tokenizer) {
-        char folder[PATH_MAX];
-        TENON_TRY(hub_resolve(settings->tokenizer, NULL, folder, error));
-        return tokenizer_open(folder, &self->tokenizer, error);
-    }
-    if (!tokenizer_exists(self->folder))
-        return TENON_OK;
-    return tokenizer_open(self->folder, &self->tokenizer, error);
+    char elsewhere[PATH_MAX];
+    if (settings->tokenizer)
+        TENON_TRY(hub_resolve(settings->tokenizer, NULL, elsewhere, error));
+    const char *folder = settings->tokenizer ? elsewhere : self->folder;
+    if (settings->tokenizer || tokenizer_exists(folder))
+        TENON_TRY(tokenizer_open(folder, &self->tokenizer, error));
+    return chat_template_open(folder, settings->chat_template, &self->chat, error);
 }
 
 static void add_eos(generation_config *generation, int32_t token)
@@ -77,4 +76,6 @@ void description_destroy(model_description *self)
 {
     tokenizer_close(self->tokenizer);
     self->tokenizer = NULL;
+    chat_template_close(self->chat);
+    self->chat = NULL;
 }

@@ -6,19 +6,20 @@
 #include "checkpoint/generation_config.h"
 #include "checkpoint/model_config.h"
 #include "config/settings.h"
-#include "text/tokenizer.h"
+#include "text/chat.h"
 
 typedef struct model_description {
     char folder[PATH_MAX];
     model_config config;
     generation_config generation;
     tokenizer *tokenizer; /* or NULL */
+    chat_template *chat;
 } model_description;
 
 /* Finds the folder and reads config.json, which is enough to choose a backend. */
 tenon_status description_read_config(model_description *self, const tenon_settings *settings,
                                      tenon_error *error);
-/* Then the tokenizer and the generation config, under the chosen backend's settings. */
+/* Then the tokenizer, chat template and generation config, under the chosen backend's settings. */
 tenon_status description_read_text(model_description *self, const tenon_settings *settings,
                                    tenon_error *error);
 void description_destroy(model_description *self);

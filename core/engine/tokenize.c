@@ -13,6 +13,19 @@ static tenon_status need_tokenizer(const tenon_engine *engine, tenon_error *erro
                       engine->description.folder);
 }
 
+/* Gives the list to the caller, if it was made without failure. */
+static tenon_status hand_over(tenon_status status, token_list *list, int32_t **tokens,
+                              size_t *count)
+{
+    if (status == TENON_OK) {
+        *tokens = (int32_t *)list->ids;
+        *count = list->count;
+    } else {
+        token_list_free(list);
+    }
+    return status;
+}
+
 tenon_status tenon_tokenize(const tenon_engine *engine, tenon_text text, uint32_t flags,
                             int32_t **tokens, size_t *count, tenon_error *error)
 {
@@ -27,13 +40,25 @@ tenon_status tenon_tokenize(const tenon_engine *engine, tenon_text text, uint32_
     token_list list = {0};
     const tenon_status status =
         tokenizer_encode(engine->description.tokenizer, text.bytes, text.length, how, &list, error);
-    if (status != TENON_OK) {
-        token_list_free(&list);
-        return status;
-    }
-    *tokens = (int32_t *)list.ids;
-    *count = list.count;
-    return TENON_OK;
+    return hand_over(status, &list, tokens, count);
+}
+
+tenon_status tenon_tokenize_chat(const tenon_engine *engine, tenon_text chat, int32_t **tokens,
+                                 size_t *count, tenon_error *error)
+{
+    const model_description *description = &engine->description;
+    json_object *root;
+    TENON_TRY(need_tokenizer(engine, error));
+    TENON_TRY(json_parse(chat.bytes, chat.length, &root, error));
+
+    chat_request request;
+    token_list list = {0};
+    tenon_status status = chat_request_read(root, &request, error);
+    if (status == TENON_OK)
+        status =
+            chat_encode(description->chat, description->tokenizer, &request, &list, NULL, error);
+    json_object_put(root);
+    return hand_over(status, &list, tokens, count);
 }
 
 tenon_status tenon_detokenize(const tenon_engine *engine, const int32_t *tokens, size_t count,

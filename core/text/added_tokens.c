@@ -92,6 +92,7 @@ static tenon_status build_tries(added_tokens *self, const text_normalizer *norma
     for (uint32_t id = 0; id < self->vocabulary.size; id++) {
         text_span spelling = vocabulary_spelling(&self->vocabulary, id);
         const bool normalized = self->by_id[id].normalized;
+        self->normalizes_special |= normalized && self->by_id[id].special;
         if (normalized)
             TENON_TRY(normalizer_apply(normalizer, &spelling, buffers, error));
         TENON_TRY(vocabulary_add(&self->sought, spelling, id, error));
@@ -151,12 +152,28 @@ static size_t skip_space(text_span text, size_t at)
     return at;
 }
 
+/* The longest token at `start`. If that is special and reaches into quoted text, a shorter one may
+ * still end before it. */
+static uint32_t match_at(added_scan *scan, size_t start)
+{
+    const uint32_t id = trie_match(scan->trie, scan->text, start, &scan->cursor);
+    if (!scan->quoted || !added_tokens_is_special(scan->tokens, id))
+        return id;
+    size_t end = start;
+    while (end < scan->cursor && !scan->quoted[end])
+        end++;
+    if (end == scan->cursor)
+        return id;
+    scan->cursor = start + 1;
+    return trie_match(scan->trie, span_slice(scan->text, 0, end), start, &scan->cursor);
+}
+
 uint32_t added_scan_next(added_scan *scan, text_span *before)
 {
     const text_span text = scan->text;
     while (scan->cursor < text.length) {
         const size_t start = scan->cursor++;
-        const uint32_t id = trie_match(scan->trie, text, start, &scan->cursor);
+        const uint32_t id = match_at(scan, start);
         if (id == TOKEN_NONE)
             continue;
         const added_token *token = &scan->tokens->by_id[id];

@@ -26,6 +26,7 @@ typedef struct added_tokens {
     added_token *by_id; /* [vocabulary.size] */
     size_t capacity;
     token_trie raw, normalized;
+    bool normalizes_special; /* whether any special token is in the second trie */
 } added_tokens;
 
 /* Adding a token again replaces its properties. */
@@ -47,8 +48,9 @@ typedef struct added_scan {
     const token_trie *trie;
     text_span text;
     bool special_as_text;
-    size_t taken;  /* the end of what has been handed out */
-    size_t cursor; /* where the search goes on */
+    const bool *quoted; /* [text.length], or NULL: the bytes that are no part of a special token */
+    size_t taken;       /* the end of what has been handed out */
+    size_t cursor;      /* where the search goes on */
 } added_scan;
 
 /* Returns the next token, or TOKEN_NONE at the end; `before` is the ordinary text up to there. */

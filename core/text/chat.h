@@ -33,11 +33,16 @@ typedef struct chat_request {
     bool continue_final_message; /* the prompt ends inside the last message; excludes the above */
 } chat_request;
 
+/* From an object with these members alone, the variables being "chat_template_kwargs". Borrows. */
+tenon_status chat_request_read(const json_object *root, chat_request *request, tenon_error *error);
+/* Refuses what no template could take. chat_encode does this too. */
+tenon_status chat_request_check(const chat_request *request, tenon_error *error);
+
 /* Appends the prompt's ids to `tokens`, and its text to `text` unless that is NULL. The caller
  * frees both even on failure. Spellings of special tokens in the request stay ordinary text.
  * Every failure but TENON_ERROR_NO_MEMORY is the request's to hear: bad JSON shapes, the template's
  * raise_exception, a bound that was passed, or no usable template. */
-tenon_status chat_encode(const chat_template *self, const tokenizer *vocabulary,
+tenon_status chat_encode(const chat_template *self, const tokenizer *encoder,
                          const chat_request *request, token_list *tokens, text_buffer *text,
                          tenon_error *error);
 

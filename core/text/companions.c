@@ -82,6 +82,11 @@ static text_span spelling_of(const json_object *token)
     return json_span(content ? content : token);
 }
 
+text_span companions_token(const companions *self, const char *name)
+{
+    return spelling_of(setting(self, name));
+}
+
 /* Naming a token makes it special. One that no file gives an id has no row in the model either. */
 static tenon_status make_special(tokenizer *target, text_span spelling, uint32_t *id,
                                  tenon_error *error)
@@ -106,8 +111,8 @@ static tenon_status add_named_tokens(const companions *self, const tokenizer_for
         make_special(target, eos ? spelling_of(eos) : span_of(format->eos), &target->eos, error));
 
     uint32_t id;
-    TENON_TRY(make_special(target, spelling_of(setting(self, "unk_token")), &id, error));
-    TENON_TRY(make_special(target, spelling_of(setting(self, "pad_token")), &id, error));
+    TENON_TRY(make_special(target, companions_token(self, "unk_token"), &id, error));
+    TENON_TRY(make_special(target, companions_token(self, "pad_token"), &id, error));
     const json_object *others = setting(self, "extra_special_tokens");
     if (json_length(others) == 0)
         others = setting(self, "additional_special_tokens");

@@ -14,6 +14,9 @@ typedef struct companions {
 tenon_status companions_load(companions *self, const char *folder, tenon_error *error);
 void companions_free(companions *self);
 
+/* The spelling of a named token, such as "bos_token". Borrowed, and empty if there is none. */
+text_span companions_token(const companions *self, const char *name);
+
 /* Adds the tokens that they name, and settles BOS, EOS and the frame. */
 tenon_status companions_apply(const companions *self, const char *folder,
                               const tokenizer_format *format, tokenizer *target,

@@ -3,7 +3,10 @@ libcore_la_SOURCES += \
 	core/text/bpe.c core/text/bpe.h \
 	core/text/buffer.c core/text/buffer.h \
 	core/text/byte_level.c core/text/byte_level.h \
-	core/text/chat.h \
+	core/text/chat.c core/text/chat.h \
+	core/text/chat_prompt.c core/text/chat_prompt.h \
+	core/text/chat_request.c \
+	core/text/chat_source.c core/text/chat_source.h \
 	core/text/companions.c core/text/companions.h \
 	core/text/component.c core/text/component.h \
 	core/text/decoder.c core/text/decoder.h \

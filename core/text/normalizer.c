@@ -95,14 +95,28 @@ static tenon_status apply_step(const normalizer_step *step, text_span text, text
     return buffer_append(result, text, error);
 }
 
-tenon_status normalizer_apply(const text_normalizer *self, text_span *text, text_buffer buffers[2],
-                              tenon_error *error)
+static tenon_status apply_steps(const text_normalizer *self, bool prepends, text_span *text,
+                                text_buffer buffers[2], tenon_error *error)
 {
-    for (size_t i = 0; i < self->count && text->length; i++) {
-        text_buffer *result = &buffers[i % 2];
+    for (size_t i = 0, applied = 0; i < self->count && text->length; i++) {
+        if (self->steps[i].kind == STEP_PREPEND && !prepends)
+            continue;
+        text_buffer *result = &buffers[applied++ % 2];
         result->length = 0;
         TENON_TRY(apply_step(&self->steps[i], *text, result, error));
         *text = buffer_span(result);
     }
     return TENON_OK;
+}
+
+tenon_status normalizer_apply(const text_normalizer *self, text_span *text, text_buffer buffers[2],
+                              tenon_error *error)
+{
+    return apply_steps(self, true, text, buffers, error);
+}
+
+tenon_status normalizer_continue(const text_normalizer *self, text_span *text,
+                                 text_buffer buffers[2], tenon_error *error)
+{
+    return apply_steps(self, false, text, buffers, error);
 }

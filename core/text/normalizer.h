@@ -18,6 +18,10 @@ void normalizer_free(text_normalizer *self);
 tenon_status normalizer_apply(const text_normalizer *self, text_span *text, text_buffer buffers[2],
                               tenon_error *error);
 
+/* The same for a later piece of a text, which gets no prefix. */
+tenon_status normalizer_continue(const text_normalizer *self, text_span *text,
+                                 text_buffer buffers[2], tenon_error *error);
+
 /* Reads a Replace component, of a normalizer or a decoder. The spans are borrowed from it. */
 tenon_status replacement_read(const json_object *component, text_span *from, text_span *to,
                               tenon_error *error);

@@ -46,6 +46,10 @@ typedef enum encode_flags {
  * hold NUL. */
 tenon_status tokenizer_encode(const tokenizer *self, const char *text, size_t length,
                               encode_flags flags, token_list *tokens, tenon_error *error);
+/* The same as ENCODE_PLAIN, but no special token takes in a byte for which `quoted` is set. That
+ * has `length` entries, or is NULL. */
+tenon_status tokenizer_encode_quoted(const tokenizer *self, const char *text, size_t length,
+                                     const bool *quoted, token_list *tokens, tenon_error *error);
 
 /* Decodes one sequence, token by token, into whole characters. Bytes that can never form one become
  * U+FFFD. It owns nothing, and may be copied. */

@@ -80,6 +80,13 @@ TENON_EXPORT tenon_status tenon_detokenize(const tenon_engine *engine, const int
                                            size_t count, char **text, size_t *length,
                                            tenon_error *error);
 
+/* Turns a chat into a prompt, through the model's template. `chat` is a JSON object with "messages"
+ * and optionally "tools", "chat_template_kwargs", "add_generation_prompt" (true unless the next is)
+ * and "continue_final_message". Spellings of special tokens in it stay ordinary text. The caller
+ * frees *tokens with free(). */
+TENON_EXPORT tenon_status tenon_tokenize_chat(const tenon_engine *engine, tenon_text chat,
+                                              int32_t **tokens, size_t *count, tenon_error *error);
+
 /* ---- Events ---- */
 
 typedef enum tenon_event_kind {
