@@ -2,11 +2,10 @@
 #include "library.h"
 #include "variant.h"
 
-KERNEL_MODULES(EMBED_IMAGE, 89)
-KERNEL_MODULES(EMBED_IMAGE, 80)
+#define IMAGES(X) KERNEL_MODULES(X, 80) KERNEL_MODULES(X, 89) FP8_CORE_MODULES(X, 89)
 
-static const kernel_image images[] = {KERNEL_MODULES(LIST_IMAGE, 89)
-                                          KERNEL_MODULES(LIST_IMAGE, 80)};
+IMAGES(EMBED_IMAGE)
+static const kernel_image images[] = {IMAGES(LIST_IMAGE)};
 
 const cuda_variant variant = {
     .name = "cuda-sm80",

@@ -2,9 +2,10 @@
 #include "library.h"
 #include "variant.h"
 
-KERNEL_MODULES(EMBED_IMAGE, 90)
+#define IMAGES(X) KERNEL_MODULES(X, 90) FP8_CORE_MODULES(X, 90)
 
-static const kernel_image images[] = {KERNEL_MODULES(LIST_IMAGE, 90)};
+IMAGES(EMBED_IMAGE)
+static const kernel_image images[] = {IMAGES(LIST_IMAGE)};
 
 const cuda_variant variant = {
     .name = "cuda-sm90",

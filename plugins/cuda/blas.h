@@ -11,12 +11,14 @@ typedef struct cuda_blas {
     cublasLtMatmulPreference_t preference;
     void *workspace;
     size_t workspace_bytes;
+    bool has_row_scales; /* for FP8 */
 } cuda_blas;
 
 /* output[rows][width] = input[rows][depth] * weight[width][depth]^T + bias[width] */
 typedef struct blas_product {
     const void *input, *weight;
-    const void *bias; /* of the output's type; or NULL */
+    const void *bias;                          /* of the output's type; or NULL */
+    const float *input_scales, *weight_scales; /* one for each row; FP8 only */
     void *output;
     uint32_t rows, width, depth;
     tenon_dtype dtype, output_dtype;

@@ -28,8 +28,11 @@ static tenon_status load_common_kernels(tenon_device *device, tenon_error *error
     } wanted[] = {
         {"convert_rows", &device->kernels.convert_rows},
         {"embed", &device->kernels.embed},
-        {"add_and_norm", &device->kernels.add_and_norm},
-        {"swiglu", &device->kernels.swiglu},
+        {"pack_rows", &device->kernels.pack_rows},
+        {"prepare_operand", &device->kernels.prepare_operand},
+        {"choose_experts", &device->kernels.choose_experts},
+        {"sort_choices", &device->kernels.sort_choices},
+        {"combine_experts", &device->kernels.combine_experts},
         {"copy_blocks", &device->kernels.copy_blocks},
         {"transfer_blocks", &device->kernels.transfer_blocks},
         {"sample", &device->kernels.sample},
@@ -48,6 +51,8 @@ static void close_device(tenon_device *device)
     workspace_release(&device->work, &device->gpu);
     blas_destroy(&device->blas, &device->gpu);
     gpu_unload_module(&device->gpu, device->common_module);
+    for (int format = 0; format < FORMAT_COUNT; format++)
+        gpu_unload_module(&device->gpu, device->products[format].module);
     marks_destroy(&device->marks);
     gpu_close(&device->gpu);
     free(device);

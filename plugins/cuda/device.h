@@ -6,14 +6,23 @@
 #include "marks.h"
 #include "workspace.h"
 
+typedef struct product_kernels {
+    CUmodule module;
+    tenon_dtype dtype; /* that `kernels` are for */
+    product_shape shapes[MAX_PRODUCT_SHAPES];
+    CUfunction kernels[MAX_PRODUCT_SHAPES];
+} product_kernels;
+
 struct tenon_device {
     cuda_gpu gpu;
     cuda_blas blas;
     cuda_marks marks;
     CUmodule common_module;
     struct {
-        CUfunction convert_rows, embed, add_and_norm, swiglu, copy_blocks, transfer_blocks, sample;
+        CUfunction convert_rows, pack_rows, embed, prepare_operand, sample;
+        CUfunction choose_experts, sort_choices, combine_experts, copy_blocks, transfer_blocks;
     } kernels;
+    product_kernels products[FORMAT_COUNT]; /* loaded with the first weight that needs them */
 
     workspace work;
     plan_summary step; /* the one last planned; it has no rows before that */

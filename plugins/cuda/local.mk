@@ -7,25 +7,32 @@ CUDA_HOST_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/cuda $(CUDA_CPPFLAGS
 
 noinst_LTLIBRARIES += libcudahost.la
 libcudahost_la_CPPFLAGS = $(CUDA_HOST_CPPFLAGS)
-libcudahost_la_LIBADD = -ldl
+libcudahost_la_LIBADD = -ldl -lm
 libcudahost_la_SOURCES = \
 	plugins/cuda/activation.c plugins/cuda/activation.h \
 	plugins/cuda/attention.c \
 	plugins/cuda/blas.c plugins/cuda/blas.h \
 	plugins/cuda/cache.c plugins/cuda/cache.h \
+	plugins/cuda/carver.h \
 	plugins/cuda/counts.h \
 	plugins/cuda/device.c plugins/cuda/device.h \
 	plugins/cuda/driver.c plugins/cuda/driver.h \
+	plugins/cuda/ffn.c plugins/cuda/ffn.h \
 	plugins/cuda/gemm.c \
 	plugins/cuda/gpu.c plugins/cuda/gpu.h \
-	plugins/cuda/kernels/params.h \
+	plugins/cuda/kernels/params.h plugins/cuda/kernels/product_params.h \
 	plugins/cuda/library.c plugins/cuda/library.h \
 	plugins/cuda/marks.c plugins/cuda/marks.h \
+	plugins/cuda/operand.c plugins/cuda/operand.h \
 	plugins/cuda/plan.c plugins/cuda/plan.h \
 	plugins/cuda/probe.c \
+	plugins/cuda/product.c plugins/cuda/product.h \
+	plugins/cuda/slab.c plugins/cuda/slab.h \
+	plugins/cuda/slab_upload.c plugins/cuda/slab_upload.h \
 	plugins/cuda/staging.c plugins/cuda/staging.h \
 	plugins/cuda/step.c \
 	plugins/cuda/support.c plugins/cuda/support.h \
+	plugins/cuda/tiling.c plugins/cuda/tiling.h \
 	plugins/cuda/token.c \
 	plugins/cuda/upload.c plugins/cuda/upload.h \
 	plugins/cuda/variant.h \
@@ -42,26 +49,31 @@ cuda_sm90_la_CPPFLAGS = $(CUDA_HOST_CPPFLAGS)
 cuda_sm90_la_LDFLAGS = $(PLUGIN_LINK_FLAGS)
 cuda_sm90_la_LIBADD = libcudahost.la
 
-# fatbins/CAPABILITY/MODULE.fatbin, for each module that variant.h lists.
-CUDA_MODULES = common attention64 attention80 attention96 attention128 attention256
-cuda_fatbins = $(CUDA_MODULES:%=fatbins/$(1)/%.fatbin)
-CUDA_FATBINS = $(call cuda_fatbins,80) $(call cuda_fatbins,89) $(call cuda_fatbins,90)
+# fatbins/CAPABILITY/MODULE.fatbin, for each module that variant.h lists. NAME_VARIANT is
+# kernels/NAME.cu, compiled for that variant.
+CUDA_MODULES = common attention_64 attention_80 attention_96 attention_128 attention_256 \
+	product_HALF product_FP8_WIDE product_INT4 product_INT8
+CUDA_FP8_MODULES = $(CUDA_MODULES) product_FP8 product_FP8_BLOCK
+CUDA_SM80_FATBINS = $(CUDA_MODULES:%=fatbins/80/%.fatbin) $(CUDA_FP8_MODULES:%=fatbins/89/%.fatbin)
+CUDA_SM90_FATBINS = $(CUDA_FP8_MODULES:%=fatbins/90/%.fatbin)
+CUDA_FATBINS = $(CUDA_SM80_FATBINS) $(CUDA_SM90_FATBINS)
 CLEANFILES += $(CUDA_FATBINS) $(CUDA_FATBINS:=.d)
 
-$(cuda_sm80_la_OBJECTS): $(call cuda_fatbins,80) $(call cuda_fatbins,89)
-$(cuda_sm90_la_OBJECTS): $(call cuda_fatbins,90)
+$(cuda_sm80_la_OBJECTS): $(CUDA_SM80_FATBINS)
+$(cuda_sm90_la_OBJECTS): $(CUDA_SM90_FATBINS)
 
 CUDA_TARGET_80 = 'arch=compute_80,code=[sm_80,compute_80]'
 CUDA_TARGET_89 = 'arch=compute_89,code=[sm_89,compute_89]'
 CUDA_TARGET_90 = arch=compute_90a,code=sm_90a
-cuda_head_size = $(patsubst attention%.fatbin,%,$(filter attention%,$(@F)))
-cuda_module = $(patsubst %$(cuda_head_size).fatbin,%,$(@F))
+cuda_module = $(basename $(@F))
+cuda_variant = $(patsubst attention_%,-DHEAD_SIZE=%, \
+	$(patsubst product_%,-DFORMAT_OF_MODULE=FORMAT_%,$(filter-out common,$(cuda_module))))
 
 $(CUDA_FATBINS):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all \
-		-gencode $(CUDA_TARGET_$(notdir $(@D))) $(cuda_head_size:%=-DHEAD_SIZE=%) \
+		-gencode $(CUDA_TARGET_$(notdir $(@D))) $(cuda_variant) \
 		-I$(srcdir)/include -I$(srcdir)/plugins $(NVCCFLAGS) -MMD -MP -MF $@.d \
-		$(srcdir)/plugins/cuda/kernels/$(cuda_module).cu -o $@
+		$(srcdir)/plugins/cuda/kernels/$(firstword $(subst _, ,$(cuda_module))).cu -o $@
 
 -include $(CUDA_FATBINS:=.d)
 endif

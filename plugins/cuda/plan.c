@@ -1,5 +1,6 @@
 #include "plan.h"
 
+#include "carver.h"
 #include "counts.h"
 
 #include <stdlib.h>
@@ -38,19 +39,6 @@ static uint32_t pages_seen(const plan_limits *limits, uint32_t view, uint32_t le
     return divide_up(length, PAGE_TOKENS) - first_visible(limits, view, length) / PAGE_TOKENS;
 }
 
-/* Hands out consecutive parts of a buffer, or with none only adds up their sizes. */
-typedef struct carver {
-    uint8_t *buffer;
-    size_t used;
-} carver;
-
-static void *carve(carver *from, size_t count, size_t item_bytes)
-{
-    void *part = from->buffer ? from->buffer + from->used : NULL;
-    from->used += (count * item_bytes + 15) & ~(size_t)15;
-    return part;
-}
-
 static plan_lists carve_lists(const plan_limits *limits, uint32_t rows, carver *from)
 {
     const size_t sequences = smaller(rows, limits->max_sequences);
@@ -72,12 +60,12 @@ static plan_lists carve_lists(const plan_limits *limits, uint32_t rows, carver *
 
 plan_lists plan_locate(const plan_limits *limits, uint32_t padded_rows, uint8_t *buffer)
 {
-    return carve_lists(limits, padded_rows, &(carver){.buffer = buffer});
+    return carve_lists(limits, padded_rows, &(carver){.buffer = buffer, .alignment = 16});
 }
 
 static size_t plan_bytes(const plan_limits *limits, uint32_t padded_rows, size_t pages)
 {
-    carver counter = {0};
+    carver counter = {.alignment = 16};
     carve_lists(limits, padded_rows, &counter);
     return counter.used + pages * sizeof(uint32_t);
 }

@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const uint64_t known_features = TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM;
+static const uint64_t known_features =
+    TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM | TENON_FEATURE_FP8_WEIGHTS |
+    TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
+    TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN;
 
 uint32_t parse_capability(const char *text)
 {
@@ -35,7 +38,7 @@ static bool is_half(tenon_dtype dtype)
 static bool has_head_size(uint32_t head_size)
 {
     char module[32];
-    snprintf(module, sizeof module, "attention%u", head_size);
+    snprintf(module, sizeof module, "attention_%u", head_size);
     for (size_t i = 0; i < variant.image_count; i++)
         if (strcmp(variant.images[i].module, module) == 0)
             return true;
@@ -79,11 +82,8 @@ static bool fits_model(const tenon_requirements *needs, tenon_verdict *verdict)
     const uint64_t missing = needs->features & ~known_features;
     if (missing)
         return REFUSE(verdict, "lacks %s",
-                      missing & TENON_FEATURE_FP8_WEIGHTS       ? "FP8 weights"
-                      : missing & TENON_FEATURE_INTEGER_WEIGHTS ? "integer weights"
-                      : missing & TENON_FEATURE_ROUTED_FFN      ? "mixtures of experts"
-                      : missing & TENON_FEATURE_RANKS           ? "tensor parallelism"
-                                                                : "a feature of a later release");
+                      missing & TENON_FEATURE_RANKS ? "tensor parallelism"
+                                                    : "a feature of a later release");
     return true;
 }
 

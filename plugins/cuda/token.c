@@ -15,12 +15,21 @@ static tenon_status embed(tenon_device *device, const tenon_embed_args *args, te
     TENON_TRY(activation_check(args->output, "output", work->dtype, device->step.size.rows,
                                table->columns, error));
 
+    const tenon_weight *positions = TENON_HAS(args, positions) ? args->positions : NULL;
+    if (positions &&
+        (positions->role != TENON_ROLE_EMBEDDING || positions->columns != table->columns ||
+         positions->rows < work->shape.max_length))
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "the weight is no embedding of %u positions",
+                          work->shape.max_length);
+
     const embed_params params = {
         .rows = device->lists.rows,
         .last_tokens = work->last_tokens,
-        .table = table->halves,
+        .table = (const uint16_t *)table->slabs[0].data,
+        .positions = positions ? (const uint16_t *)positions->slabs[0].data : NULL,
         .output = args->output->data,
-        .stride = table->depth,
+        .stride = args->output->stride,
+        .dtype = work->dtype,
     };
     const launch look_up = {device->kernels.embed, .blocks = device->step.size.rows, .threads = 256,
                             .params = &params};

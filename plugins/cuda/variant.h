@@ -21,7 +21,7 @@ typedef struct cuda_variant {
     const char *name;
     uint32_t lowest_capability, highest_capability;
     int32_t rank;
-    const kernel_image *images; /* the highest capability first */
+    const kernel_image *images;
     size_t image_count;
 } cuda_variant;
 
@@ -31,11 +31,16 @@ extern const cuda_variant variant;
 /* The modules, as built by local.mk. */
 #define KERNEL_MODULES(X, capability)                                                              \
     X(capability, common)                                                                          \
-    X(capability, attention64)                                                                     \
-    X(capability, attention80)                                                                     \
-    X(capability, attention96)                                                                     \
-    X(capability, attention128)                                                                    \
-    X(capability, attention256)
+    X(capability, attention_64)                                                                    \
+    X(capability, attention_80)                                                                    \
+    X(capability, attention_96)                                                                    \
+    X(capability, attention_128)                                                                   \
+    X(capability, attention_256)                                                                   \
+    X(capability, product_HALF)                                                                    \
+    X(capability, product_FP8_WIDE)                                                                \
+    X(capability, product_INT4)                                                                    \
+    X(capability, product_INT8)
+#define FP8_CORE_MODULES(X, capability) X(capability, product_FP8) X(capability, product_FP8_BLOCK)
 
 #define EMBED_IMAGE(capability, module)                                                            \
     __asm__(".pushsection .rodata\n.balign 16\nimage_" #capability "_" #module ":\n"               \

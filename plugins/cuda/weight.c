@@ -1,96 +1,76 @@
 #include "weight.h"
 
-#include "upload.h"
+#include "product.h"
+#include "slab_upload.h"
 
 #include <stdlib.h>
 
-static tenon_status measure(tenon_weight *weight, const tenon_weight_args *args, tenon_error *error)
+static tenon_status check_part(const tenon_weight_args *args, const tenon_weight_part *part,
+                               tenon_error *error)
 {
-    const bool is_gated = args->role == TENON_ROLE_GATE_UP;
-    if (args->expert_count != 0)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "this plugin lacks mixtures of experts");
-    if (args->part_count == 0 || args->columns == 0)
+    if (part->rows == 0 || args->columns == 0)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "a weight cannot be empty");
-    if (is_gated && (args->part_count != 2 || args->parts[0]->rows != args->parts[1]->rows))
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "the gate and up must have equal rows");
-
-    for (uint32_t i = 0; i < args->part_count; i++) {
-        if (element_bytes(args->parts[i]->dtype) == 1)
-            return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                              "this plugin lacks quantized weights");
-        weight->rows += is_gated && i == 1 ? 0 : args->parts[i]->rows;
-    }
-    weight->role = args->role;
-    weight->columns = args->columns;
-    weight->depth = padded_width(args->columns);
-    weight->width = args->role == TENON_ROLE_NORM ? weight->rows
-                                                  : padded_width(weight->rows) * (is_gated ? 2 : 1);
+    if (is_float(part->dtype))
+        return TENON_OK;
+    if (part->dtype != TENON_DTYPE_FP8_E4M3FN && part->dtype != TENON_DTYPE_UINT4 &&
+        part->dtype != TENON_DTYPE_UINT8)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "no weight can have dtype %d",
+                          part->dtype);
+    if (args->role == TENON_ROLE_NORM || args->role == TENON_ROLE_EMBEDDING)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "norms and embeddings cannot be quantized");
+    if (!part->scales || part->scale_rows == 0 || part->scale_columns == 0)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "a quantized weight needs scales");
+    for (uint32_t i = 0; part->column_order && i < args->columns; i++)
+        if (part->column_order[i] >= args->columns)
+            return TENON_FAIL(error, TENON_ERROR_INVALID, "column_order names column %u of %u",
+                              part->column_order[i], args->columns);
     return TENON_OK;
 }
 
-/* Sends one matrix of each part, or each bias, to its rows of `target`. */
-static tenon_status upload_parts(tenon_device *device, const tenon_weight_args *args, bool biases,
-                                 uint16_t *target, uint32_t stride, tenon_error *error)
+static tenon_status check(const tenon_weight_args *args, tenon_error *error)
 {
-    convert_params placement = {.target_dtype = device->work.dtype, .target_stride = stride};
-    for (uint32_t i = 0; i < args->part_count; i++) {
-        const tenon_weight_part *part = args->parts[i];
-        const host_matrix source =
-            biases ? (host_matrix){part->bias, TENON_DTYPE_FLOAT32, part->rows, 1, sizeof(float)}
-                   : (host_matrix){part->data, part->dtype, part->rows, args->columns,
-                                   part->row_bytes};
-        placement.target = target;
-        placement.period = args->role == TENON_ROLE_GATE_UP ? 2 * VECTOR_HALVES : 0;
-        if (source.data)
-            TENON_TRY(upload_matrix(device, &source, placement, error));
-        if (placement.period)
-            target += (size_t)VECTOR_HALVES * stride;
-        else
-            placement.first_row += part->rows;
+    if (args->part_count == 0 ||
+        (args->role == TENON_ROLE_GATE_UP &&
+         (args->part_count != 2 || args->parts[0]->rows != args->parts[1]->rows)))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "a weight needs parts, and a gated one two of equal rows");
+    for (uint32_t i = 0; i < args->part_count * larger(args->expert_count, 1); i++) {
+        TENON_TRY(check_part(args, args->parts[i], error));
+        if (args->parts[i]->rows != args->parts[i % args->part_count]->rows)
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "a weight's experts must have equal rows");
     }
     return TENON_OK;
-}
-
-static tenon_status upload_bias(tenon_device *device, tenon_weight *weight,
-                                const tenon_weight_args *args, tenon_error *error)
-{
-    const cuda_gpu *gpu = &device->gpu;
-    TENON_TRY(gpu_allocate(gpu, &weight->bias, weight->width * sizeof(uint16_t), "weights", error));
-    TENON_TRY(
-        gpu_allocate(gpu, &weight->wide_bias, weight->width * sizeof(float), "weights", error));
-    TENON_TRY(upload_parts(device, args, true, weight->bias, 1, error));
-    const convert_params params = {
-        .source = weight->bias,
-        .target = weight->wide_bias,
-        .source_dtype = device->work.dtype,
-        .target_dtype = TENON_DTYPE_FLOAT32,
-        .columns = weight->width,
-    };
-    const launch widen = {device->kernels.convert_rows, .blocks = 1, .threads = 256,
-                          .params = &params};
-    return gpu_launch(gpu, &widen, error);
 }
 
 static tenon_status fill(tenon_device *device, tenon_weight *weight, const tenon_weight_args *args,
                          tenon_error *error)
 {
-    TENON_TRY(device_require_shape(device, error));
-    TENON_TRY(measure(weight, args, error));
-    TENON_TRY(gpu_allocate(&device->gpu, &weight->halves,
-                           sizeof(uint16_t) * weight->width * weight->depth, "weights", error));
-    TENON_TRY(upload_parts(device, args, false, weight->halves, weight->depth, error));
-    for (uint32_t i = 0; i < args->part_count; i++)
-        if (args->parts[i]->bias)
-            return upload_bias(device, weight, args, error);
+    const bool has_fp8_cores = device->gpu.capability >= CAPABILITY_ADA;
+    for (uint32_t part = 0; part < args->part_count;) {
+        weight_slab *slab = &weight->slabs[weight->slab_count++];
+        TENON_TRY(slab_lay_out(slab, args, part, has_fp8_cores, error));
+        if (args->role != TENON_ROLE_NORM)
+            TENON_TRY(product_load_kernels(device, slab->format, error));
+        TENON_TRY(slab_upload(device, slab, args, error));
+        part += slab->part_count;
+    }
+    for (uint32_t i = 0; i < (args->role == TENON_ROLE_GATE_UP ? 1 : args->part_count); i++)
+        weight->rows += args->parts[i]->rows;
     return TENON_OK;
 }
 
 tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
                             tenon_weight **prepared, tenon_error *error)
 {
-    tenon_weight *weight = calloc(1, sizeof *weight);
+    TENON_TRY(device_require_shape(device, error));
+    TENON_TRY(check(args, error));
+    tenon_weight *weight = calloc(1, sizeof *weight + args->part_count * sizeof(weight_slab));
     if (!weight)
         return FAIL_NO_HOST_MEMORY(error);
+    weight->role = args->role;
+    weight->columns = args->columns;
+    weight->expert_count = args->expert_count;
     const tenon_status status = fill(device, weight, args, error);
     if (status != TENON_OK) {
         weight_release(device, weight);
@@ -102,11 +82,8 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
 
 void weight_release(tenon_device *device, tenon_weight *weight)
 {
-    if (!weight)
-        return;
-    gpu_free(&device->gpu, weight->halves);
-    gpu_free(&device->gpu, weight->bias);
-    gpu_free(&device->gpu, weight->wide_bias);
+    for (uint32_t i = 0; weight && i < weight->slab_count; i++)
+        gpu_free(&device->gpu, weight->slabs[i].data);
     free(weight);
 }
 
@@ -115,6 +92,6 @@ tenon_status weight_as_gains(const tenon_weight *weight, uint32_t width, const u
 {
     if (weight && (weight->role != TENON_ROLE_NORM || weight->columns != width))
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the weight is no norm of width %u", width);
-    *gains = weight ? weight->halves : NULL;
+    *gains = weight ? (const uint16_t *)weight->slabs[0].data : NULL;
     return TENON_OK;
 }

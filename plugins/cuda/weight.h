@@ -2,16 +2,14 @@
 #define TENON_CUDA_WEIGHT_H
 
 #include "device.h"
+#include "slab.h"
 
-/* Padded with zeros on both sides. The gate and up alternate every VECTOR_HALVES rows, so that
- * whoever holds a result of one also holds the other's. */
 struct tenon_weight {
     tenon_weight_role role;
     uint32_t rows, columns; /* as given; of the gate alone for TENON_ROLE_GATE_UP */
-    uint32_t width, depth;  /* as stored */
-    uint16_t *halves;       /* [width][depth] */
-    uint16_t *bias;         /* [width], or NULL */
-    float *wide_bias;       /* the same, for products that yield float32 */
+    uint32_t expert_count;  /* 0 for a dense weight */
+    uint32_t slab_count;    /* 1, unless the parts differ in format */
+    weight_slab slabs[];
 };
 
 tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,

@@ -1,6 +1,10 @@
 #include "workspace.h"
 
-static const char *cache_suffix(tenon_dtype dtype)
+#include "carver.h"
+
+#include <string.h>
+
+const char *kernel_suffix(tenon_dtype dtype)
 {
     return dtype == TENON_DTYPE_FLOAT16      ? "float16"
            : dtype == TENON_DTYPE_BFLOAT16   ? "bfloat16"
@@ -11,14 +15,14 @@ static const char *cache_suffix(tenon_dtype dtype)
 static tenon_status load_attention(workspace *work, const cuda_gpu *gpu, tenon_error *error)
 {
     attention_kernels *a = &work->attention;
-    const char *suffix = cache_suffix(work->cache_dtype);
+    const char *suffix = kernel_suffix(work->cache_dtype);
     const struct {
         const char *name;
         CUfunction *kernel;
     } wanted[] = {{"write", &a->write}, {"decode", &a->decode}, {"prefill", &a->prefill}};
 
     char name[48];
-    snprintf(name, sizeof name, "attention%u", work->head_size);
+    snprintf(name, sizeof name, "attention_%u", work->head_size);
     TENON_TRY(gpu_load_module(gpu, name, &a->module, error));
     TENON_TRY(gpu_find_kernel(gpu, a->module, "merge_partials", &a->merge, error));
     for (size_t i = 0; i < ARRAY_LENGTH(wanted); i++) {
@@ -52,37 +56,90 @@ static void set_limits(workspace *work, const cuda_gpu *gpu, uint32_t block_size
     };
 }
 
-static tenon_status allocate_buffers(workspace *work, const cuda_gpu *gpu, tenon_error *error)
+static uint64_t larger_size(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void carve_products(workspace *work, const cuda_gpu *gpu, uint64_t features, carver *from)
 {
     const tenon_shape *shape = &work->shape;
-    const uint32_t query_width = shape->query_heads * work->head_size;
-    const uint64_t rows = shape->max_rows, ffn = round_up(shape->ffn_size, VECTOR_HALVES);
-    /* A lane can begin and end inside a sequence. */
-    const uint64_t partials = 2ULL * work->limits.lane_count * shape->query_heads;
-    work->normed_stride =
-        round_up(larger(larger(shape->hidden_size, shape->ffn_size), query_width), VECTOR_HALVES);
-    work->sample_blocks = smaller(larger(shape->max_outputs, 1), gpu->processor_count);
+    product_scratch *scratch = &work->products;
+    const uint32_t choices = shape->max_rows * shape->experts_per_row;
+    const uint64_t rows = shape->max_rows, sorted = sorted_rows(choices, shape->expert_count);
+    const uint32_t hidden = round_up(shape->hidden_size, PACKED_COLUMNS);
+    const uint32_t ffn = round_up(shape->ffn_size, PACKED_COLUMNS);
+    const uint32_t expert_ffn = round_up(shape->expert_ffn_size, PACKED_COLUMNS);
+    const uint32_t widest =
+        larger(larger(hidden, ffn), round_up(shape->query_heads * work->head_size, PACKED_COLUMNS));
+    /* Padding groups of eight or more columns to whole steps at most doubles a row. */
+    const uint64_t spread =
+        features & (TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_FP8_WEIGHTS) ? 2 : 1;
 
-    const struct {
-        void *pointer;
-        uint64_t bytes;
-    } buffers[] = {
-        {&work->plan, plan_most_bytes(&work->limits)},
-        {&work->queries, rows * query_width * sizeof(uint16_t)},
-        {&work->partials, partials * work->head_size * sizeof(float)},
-        {&work->partial_sums, partials * sizeof(float)},
-        {&work->normed, rows * work->normed_stride * sizeof(uint16_t)},
-        {&work->gate_up, rows * 2 * ffn * sizeof(uint16_t)},
-        {&work->gated, rows * ffn * sizeof(uint16_t)},
-        {&work->adjusted_logits,
-         sizeof(float) * work->sample_blocks * round_up(shape->vocab_size, VECTOR_HALVES)},
-        {&work->histories, sizeof(uint16_t) * shape->slot_count * shape->vocab_size},
-        {&work->last_tokens, sizeof(int32_t) * shape->slot_count},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
-        TENON_TRY(gpu_allocate(gpu, buffers[i].pointer, buffers[i].bytes,
-                               "steps of max_num_batched_tokens and max_num_seqs", error));
-    return TENON_OK;
+    scratch->settled_bytes = rows * widest * sizeof(uint16_t);
+    scratch->staged_bytes =
+        spread *
+        larger_size(scratch->settled_bytes, sorted * larger(hidden, expert_ffn) * sizeof(uint16_t));
+    scratch->settled = carve(from, scratch->settled_bytes, 1);
+    scratch->staged = carve(from, scratch->staged_bytes, 1);
+    scratch->inner =
+        carve(from, 2 * larger_size(rows * ffn, sorted * expert_ffn), sizeof(uint16_t));
+    /* Kernels read the scales of whole tiles. */
+    scratch->scale_stride =
+        round_up((uint32_t)larger_size(rows, sorted), EXPERT_ROW_UNIT) + MAX_TILE_TOKENS;
+    scratch->input_scales =
+        carve(from, (size_t)scratch->scale_stride * (widest / SCALE_GROUP_COLUMNS), sizeof(float));
+    scratch->partials =
+        carve(from, (size_t)gpu->processor_count * 2 * MAX_TILE_STACK * TILE_ROWS * MAX_TILE_TOKENS,
+              sizeof(float));
+    scratch->arrivals = carve(from, (size_t)gpu->processor_count * PRODUCT_THREADS / WARP_SIZE * 2,
+                              sizeof(uint32_t));
+
+    scratch->router_logits =
+        carve(from, rows * round_up(shape->expert_count, VECTOR_HALVES), sizeof(float));
+    scratch->shared_gates = carve(from, rows * VECTOR_HALVES, sizeof(float));
+    scratch->shares = carve(from, choices, sizeof(float));
+    scratch->choices = carve(from, choices, sizeof(uint32_t));
+    scratch->positions = carve(from, choices, sizeof(uint32_t));
+    scratch->tile_count = carve(from, 1, sizeof(uint32_t));
+    scratch->tiles =
+        carve(from, choices / MIN_TILE_TOKENS + shape->expert_count, sizeof(token_tile));
+    scratch->expert_results = carve(from, sorted * hidden, sizeof(uint16_t));
+}
+
+static void carve_buffers(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
+                          carver *from)
+{
+    /* A lane can begin and end inside a sequence. */
+    const size_t partials = (size_t)2 * work->limits.lane_count * shape->query_heads;
+    work->plan = carve(from, plan_most_bytes(&work->limits), 1);
+    if (shape->rope_frequencies)
+        work->frequencies = carve(from, work->head_size / 2, sizeof(float));
+    work->queries = carve(from, (size_t)shape->max_rows * shape->query_heads * work->head_size,
+                          sizeof(uint16_t));
+    work->partials = carve(from, partials * work->head_size, sizeof(float));
+    work->partial_sums = carve(from, partials, sizeof(float));
+    work->adjusted_logits =
+        carve(from, (size_t)work->sample_blocks * round_up(shape->vocab_size, VECTOR_HALVES),
+              sizeof(float));
+    work->histories = carve(from, (size_t)shape->slot_count * shape->vocab_size, sizeof(uint16_t));
+    work->last_tokens = carve(from, shape->slot_count, sizeof(int32_t));
+    carve_products(work, gpu, shape->requirements->features, from);
+}
+
+static tenon_status allocate_buffers(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
+                                     tenon_error *error)
+{
+    carver memory = {.alignment = 256};
+    work->sample_blocks = smaller(larger(shape->max_outputs, 1), gpu->processor_count);
+    carve_buffers(work, gpu, shape, &memory);
+    TENON_TRY(gpu_allocate(gpu, &work->plan, memory.used,
+                           "steps of max_num_batched_tokens and max_num_seqs", error));
+    carve_buffers(work, gpu, shape, &(carver){.buffer = work->plan, .alignment = memory.alignment});
+    if (!shape->rope_frequencies)
+        return TENON_OK;
+    return gpu_write(gpu, work->frequencies, shape->rope_frequencies,
+                     work->head_size / 2 * sizeof(float), error);
 }
 
 tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
@@ -97,7 +154,7 @@ tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon
         return TENON_FAIL(error, TENON_ERROR_INVALID, "block_size must be a multiple of %d, not %u",
                           PAGE_TOKENS, needs->block_size);
 
-    work->shape = *shape;
+    memcpy(&work->shape, shape, smaller(shape->size, sizeof work->shape));
     work->shape.requirements = NULL;
     work->shape.rope_frequencies = NULL;
     work->dtype = needs->model_dtype;
@@ -105,30 +162,18 @@ tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon
     work->head_size = needs->head_size;
     TENON_TRY(load_attention(work, gpu, error));
     set_limits(work, gpu, needs->block_size);
-    TENON_TRY(allocate_buffers(work, gpu, error));
+    TENON_TRY(allocate_buffers(work, gpu, shape, error));
 
     const size_t plan_bytes = plan_most_bytes(&work->limits);
     TENON_TRY(staging_create(&work->staging, gpu,
                              plan_bytes > INBOX_BYTES ? plan_bytes : INBOX_BYTES, error));
-    if (shape->rope_frequencies) {
-        const size_t bytes = work->head_size / 2 * sizeof(float);
-        TENON_TRY(gpu_allocate(gpu, &work->frequencies, bytes, "RoPE", error));
-        TENON_TRY(gpu_write(gpu, work->frequencies, shape->rope_frequencies, bytes, error));
-    }
     work->is_reserved = true;
     return TENON_OK;
 }
 
 void workspace_release(workspace *work, const cuda_gpu *gpu)
 {
-    const void *buffers[] = {
-        work->plan,      work->frequencies,  work->queries,
-        work->partials,  work->partial_sums, work->normed,
-        work->gate_up,   work->gated,        work->adjusted_logits,
-        work->histories, work->last_tokens,
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
-        gpu_free(gpu, buffers[i]);
+    gpu_free(gpu, work->plan);
     staging_destroy(&work->staging, gpu);
     gpu_unload_module(gpu, work->attention.module);
     *work = (workspace){0};

@@ -2,6 +2,7 @@
 #ifndef TENON_CUDA_WORKSPACE_H
 #define TENON_CUDA_WORKSPACE_H
 
+#include "kernels/product_params.h"
 #include "plan.h"
 #include "staging.h"
 
@@ -13,6 +14,23 @@ typedef struct attention_kernels {
     uint32_t lane_warps;   /* that serve one lane */
 } attention_kernels;
 
+/* On the GPU, as product_params.h describes them. */
+typedef struct product_scratch {
+    uint16_t *settled; /* rows that several products read */
+    void *staged;      /* rows made for one product */
+    uint16_t *inner;   /* between an ffn's two products */
+    uint64_t settled_bytes, staged_bytes;
+    float *input_scales;
+    uint32_t scale_stride;
+    float *partials;
+    uint32_t *arrivals;
+
+    float *router_logits, *shared_gates, *shares;
+    uint32_t *choices, *positions, *tile_count;
+    token_tile *tiles;
+    uint16_t *expert_results;
+} product_scratch;
+
 typedef struct workspace {
     bool is_reserved;
     tenon_shape shape; /* without its pointers */
@@ -23,17 +41,25 @@ typedef struct workspace {
     cuda_staging staging;
     uint32_t sample_blocks;
 
-    /* On the GPU, as params.h describes them. */
+    /* On the GPU, as params.h describes them; all in the allocation that starts with `plan`. */
     uint8_t *plan;
     float *frequencies; /* NULL for no rotation */
     uint16_t *queries;
     float *partials, *partial_sums;
-    uint16_t *normed, *gate_up, *gated; /* [max_rows] of each */
-    uint32_t normed_stride;
     float *adjusted_logits;
     uint16_t *histories;
     int32_t *last_tokens;
+    product_scratch products;
 } workspace;
+
+/* The most rows that so many choices take, once sorted by expert. */
+static inline uint32_t sorted_rows(uint32_t choices, uint32_t experts)
+{
+    return choices + experts * (EXPERT_ROW_UNIT - 1);
+}
+
+/* How kernels' names spell a type. */
+const char *kernel_suffix(tenon_dtype dtype);
 
 /* After a failure too, workspace_release frees what there is. */
 tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,

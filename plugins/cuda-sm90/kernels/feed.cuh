@@ -67,7 +67,7 @@ struct feed {
             const uint8_t *source = keys[page] + (values ? T::BYTES : 0);
             const uint32_t token = first + page * PAGE_TOKENS;
             if (!values || token + PAGE_TOKENS <= end) {
-                if (lane_index() == 0)
+                if (elect_one())
                     copy_bulk(target(page), source, T::BYTES, ring.full());
                 bytes += T::BYTES;
                 continue;

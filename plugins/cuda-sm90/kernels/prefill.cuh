@@ -34,7 +34,7 @@ struct warpgroup_attention {
     DEVICE void start_sums(uint32_t values)
     {
         constexpr int MAIN = HEAD_SIZE == 128 ? 128 : 64;
-constexpr int REST = T::ROW_BYTES / T::ELEMENT_BYTES - MAIN;
+        constexpr int REST = T::ROW_BYTES / T::ELEMENT_BYTES - MAIN;
         const uint64_t first = describe_pieces(values, OCTET_BYTES, 128);
         pin(sums);
         pin(weights);

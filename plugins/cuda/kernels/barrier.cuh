@@ -50,6 +50,15 @@ DEVICE void publish_shared()
 
 #if __CUDA_ARCH__ >= 900
 
+/* By a whole warp: true in one lane, in a way that lets the compiler keep its work uniform. */
+DEVICE bool elect_one()
+{
+    uint32_t elected;
+    asm volatile("{.reg .pred p; elect.sync _|p, 0xFFFFFFFF; selp.u32 %0, 1, 0, p;}"
+                 : "=r"(elected));
+    return elected;
+}
+
 /* Arrives, and holds the barrier open until bulk copies of so many bytes have landed. */
 DEVICE void barrier_expect(uint32_t barrier, uint32_t bytes)
 {

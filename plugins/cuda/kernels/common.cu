@@ -1,4 +1,7 @@
 /* The module that every model uses. */
 #include "blocks.cuh"
+#include "experts.cuh"
+#include "operand.cuh"
+#include "pack.cuh"
 #include "rows.cuh"
 #include "sample.cuh"

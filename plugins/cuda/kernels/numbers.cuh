@@ -98,6 +98,13 @@ struct vector {
     }
 };
 
+/* Spaces whole vectors `period` apart, which leaves room to interleave others; 0 changes nothing.
+ */
+DEVICE uint32_t spread(uint32_t index, uint32_t period)
+{
+    return period ? index / VECTOR_HALVES * period + index % VECTOR_HALVES : index;
+}
+
 /* ---- FP8 ---- */
 
 #define HAS_FP8_INSTRUCTIONS (__CUDA_ARCH__ >= 890)

@@ -129,26 +129,11 @@ typedef struct embed_params {
     const step_row *rows;
     const int32_t *last_tokens; /* [slots] */
     const uint16_t *table;
+    const uint16_t *positions; /* or NULL */
     uint16_t *output;
     uint32_t stride;
+    tenon_dtype dtype;
 } embed_params;
-
-typedef struct norm_params {
-    uint16_t *input;
-    const uint16_t *addend, *weight;
-    const uint32_t *gather; /* [output rows]: the input row, or NO_INDEX; NULL for the same row */
-    uint16_t *output;
-    uint32_t width, stride;
-    float epsilon;
-    tenon_dtype dtype;
-} norm_params;
-
-typedef struct swiglu_params {
-    const uint16_t *gate_up; /* a vector of the gate, then the same vector of up, and so on */
-    uint16_t *output;
-    uint64_t vector_count;
-    tenon_dtype dtype;
-} swiglu_params;
 
 /* ---- Sampling ---- */
 

@@ -107,11 +107,16 @@ DEVICE void load_matrices(uint32_t (&m)[2], uint32_t address)
                      : "memory");
 }
 
-/* sum[16 x 8] += a[16 x 16] * b[16 x 8] */
+/* sum[16 x 8] += a[16 x k] * b[k x 8], where k spans 32 bytes. */
 template <tenon_dtype TYPE>
 DEVICE void multiply_add(float (&sum)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)
 {
-    if constexpr (TYPE == TENON_DTYPE_BFLOAT16)
+    if constexpr (TYPE == TENON_DTYPE_FP8_E4M3FN)
+        asm("mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 "
+            "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+            : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+            : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+    else if constexpr (TYPE == TENON_DTYPE_BFLOAT16)
         asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
             "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
             : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])

@@ -42,3 +42,25 @@ DEVICE T reduce_block(T value, Combine combine, T neutral = 0)
     return reduce_lanes(lane_index() < blockDim.x / WARP_SIZE ? of_warp[lane_index()] : neutral,
                         combine);
 }
+
+template <class T>
+struct running_sum {
+    T through, total; /* up to and including this thread's value; of the block */
+};
+
+template <class T>
+DEVICE running_sum<T> scan_block(T value)
+{
+    __shared__ T of_warp[WARP_SIZE];
+    for (uint32_t distance = 1; distance < WARP_SIZE; distance *= 2) {
+        const T before = __shfl_up_sync(ALL_LANES, value, distance);
+        value += lane_index() >= distance ? before : 0;
+    }
+    __syncthreads();
+    if (lane_index() == WARP_SIZE - 1)
+        of_warp[threadIdx.x / WARP_SIZE] = value;
+    __syncthreads();
+    const T sum = lane_index() < blockDim.x / WARP_SIZE ? of_warp[lane_index()] : 0;
+    return {value + reduce_lanes(lane_index() < threadIdx.x / WARP_SIZE ? sum : 0, add{}),
+            reduce_lanes(sum, add{})};
+}

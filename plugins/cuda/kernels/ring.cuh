@@ -31,7 +31,7 @@ struct warp_ring {
     DEVICE void fill(uint32_t entry, const uint8_t *source) const
     {
         __syncwarp();
-        if (lane_index() == 0) {
+        if (elect_one()) {
             barrier_expect(barrier(entry), ENTRY_BYTES);
             copy_bulk(buffer(entry), source, ENTRY_BYTES, barrier(entry), cache_policy(true));
         }

@@ -80,23 +80,14 @@ struct logit_row {
 template <class Target>
 DEVICE uint32_t find_crossing(uint64 weight, Target target, uint64 &rest)
 {
-    __shared__ uint64 warp_sums[WARP_SIZE], found_rest;
+    __shared__ uint64 found_rest;
     __shared__ uint32_t found;
 
-    uint64 through = weight;
-    for (uint32_t distance = 1; distance < WARP_SIZE; distance *= 2) {
-        const uint64 before = __shfl_up_sync(ALL_LANES, through, distance);
-        through += lane_index() >= distance ? before : 0;
-    }
-    __syncthreads();
-    if (lane_index() == WARP_SIZE - 1)
-        warp_sums[threadIdx.x / WARP_SIZE] = through;
+    const auto [through, total] = scan_block(weight);
+    const uint64 wanted = target(total);
     if (threadIdx.x == 0)
         found = NO_INDEX;
     __syncthreads();
-    const uint64 of_warp = warp_sums[lane_index()];
-    through += reduce_lanes(lane_index() < threadIdx.x / WARP_SIZE ? of_warp : 0, add{});
-    const uint64 wanted = target(reduce_lanes(of_warp, add{}));
     if (through - weight <= wanted && wanted < through) {
         found = threadIdx.x;
         found_rest = wanted - (through - weight);

@@ -1,0 +1,83 @@
+/* One stage of a product in shared memory: the inputs, a stack of weight tiles, then the inputs'
+ * scales. Weights are the left operand of the tensor cores, so that few tokens waste little. */
+#pragma once
+
+#include "pipeline.cuh"
+#include "unpack.cuh"
+
+constexpr uint32_t LOADING_WARPS = 4, MULTIPLYING_WARPS = TILE_ROWS / 16;
+
+/* Rows are 128 bytes, with their 16-byte pieces permuted so that a column spans all banks. */
+DEVICE uint32_t swizzled(uint32_t row, uint32_t piece)
+{
+    return row * TILE_ROW_BYTES + (piece ^ row % 8) * 16;
+}
+
+template <weight_format FORMAT_, tenon_dtype DTYPE, uint32_t STACK_, uint32_t TOKENS_>
+struct product_stage {
+    static constexpr weight_format FORMAT = FORMAT_;
+    static constexpr uint32_t STACK = STACK_, TOKENS = TOKENS_;
+    static constexpr bool IS_PACKED = FORMAT >= FORMAT_FP8_WIDE;
+    static constexpr bool IS_FP8 = FORMAT == FORMAT_FP8 || FORMAT == FORMAT_FP8_BLOCK;
+    static constexpr tenon_dtype TYPE = IS_FP8 ? TENON_DTYPE_FP8_E4M3FN : DTYPE;
+    /* A stage has one or two spans of 128 bytes of each input row. */
+    static constexpr uint32_t SPANS = IS_PACKED ? 2 : 1, SPAN_BYTES = TOKENS * TILE_ROW_BYTES;
+
+    using tile_sums = float[TOKENS / 8][4];
+
+    const product_params &p;
+    uint32_t address;
+
+    DEVICE uint32_t inputs(uint32_t span) const
+    {
+        return address + span * SPAN_BYTES;
+    }
+
+    DEVICE uint32_t weights(uint32_t level) const
+    {
+        return inputs(SPANS) + level * (IS_PACKED ? p.tile_bytes : TILE_ROWS * TILE_ROW_BYTES);
+    }
+
+    DEVICE uint32_t input_scales() const
+    {
+        return weights(STACK);
+    }
+
+    template <class T>
+    DEVICE static const T *pointer(uint32_t address)
+    {
+        return static_cast<const T *>(__cvta_shared_to_generic(address));
+    }
+
+    DEVICE unpacker<FORMAT, DTYPE> packed(uint32_t level, uint32_t warp) const
+    {
+        return {pointer<uint8_t>(weights(level)), warp * 16 + lane_index() / 4, p.set_shift};
+    }
+
+    /* FP8 tensor cores keep only about 14 bits of a sum, so each stage's joins the rest here. */
+    DEVICE void promote(tile_sums &sums, const tile_sums &fresh, float2 block_scales) const
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < TOKENS / 8; i++) {
+            if constexpr (FORMAT == FORMAT_FP8_BLOCK) {
+                const float2 of_tokens = pointer<float2>(input_scales())[i * 4 + lane_index() % 4];
+                sums[i][0] += fresh[i][0] * (block_scales.x * of_tokens.x);
+                sums[i][1] += fresh[i][1] * (block_scales.x * of_tokens.y);
+                sums[i][2] += fresh[i][2] * (block_scales.y * of_tokens.x);
+                sums[i][3] += fresh[i][3] * (block_scales.y * of_tokens.y);
+            } else {
+#pragma unroll
+                for (int j = 0; j < 4; j++)
+                    sums[i][j] += fresh[i][j];
+            }
+        }
+    }
+};
+
+/* A stack that reaches past the last tile repeats it. */
+DEVICE const uint8_t *packed_tile(const product_params &p, uint32_t expert, uint32_t row,
+                                  uint32_t step)
+{
+    const uint64_t tile = (expert * p.width + min(row, p.width - 1)) / TILE_ROWS;
+    return p.weights + (tile * p.steps + step) * p.tile_bytes;
+}

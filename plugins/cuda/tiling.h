@@ -1,0 +1,22 @@
+/* Chooses how a product is cut into tiles. Plain arithmetic: it needs no GPU. */
+#ifndef TENON_CUDA_TILING_H
+#define TENON_CUDA_TILING_H
+
+#include "slab.h"
+
+typedef struct tiling_problem {
+    const weight_slab *slab;
+    const product_shape *shapes;
+    uint32_t processor_count, shared_bytes;
+    uint32_t rows;   /* over all experts */
+    uint32_t tokens; /* the only product_shape.tokens allowed; or 0 */
+} tiling_problem;
+
+typedef struct tiling {
+    uint32_t shape_index;
+    uint32_t stages, stage_bytes, shared_bytes, max_split;
+} tiling;
+
+tiling tiling_choose(const tiling_problem *problem);
+
+#endif
