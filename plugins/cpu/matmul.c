@@ -11,6 +11,8 @@ enum {
     TILE_STRIDE = (MAX_STRIP_PANELS + 1) * PANEL_WIDTH,
     GATHER_STRIDE = MAX_DEPTH + PANEL_WIDTH,
     TASKS_PER_THREAD = 8,
+    /* In float32 nothing hides the error of a long running sum, so its chunks are shorter. */
+    FLOAT32_DEPTH = 64,
 };
 
 struct matmul_scratch {
@@ -23,7 +25,7 @@ typedef struct matmul_job {
     const matmul_args *args;
     matmul_scratch *scratch;
     const matrix *parts;
-    uint32_t block_rows, strip_panels, strip_count;
+    uint32_t max_depth, block_rows, strip_panels, strip_count;
 } matmul_job;
 
 typedef struct tile_bounds {
@@ -66,7 +68,7 @@ static void fill_tile(const matmul_job *job, const matrix *part, tile_bounds bou
         const uint32_t left = MIN(part->columns - k, part->group_columns - k % part->group_columns);
         const size_t scale =
             (size_t)(k / part->group_columns) * part->panel_count * PANEL_WIDTH + first_lane;
-        product.depth = divide_up(left, divide_up(left, MAX_DEPTH));
+        product.depth = divide_up(left, divide_up(left, job->max_depth));
         product.panels =
             part->panels.bytes + bounds.first_panel * part->panel_bytes + k * part->step_bytes;
         product.scales = part->scales ? part->scales + scale : NULL;
@@ -129,11 +131,13 @@ void matmul_run(const tenon_device *device, matmul_args args)
     if (args.rows == 0)
         return;
     const tenon_weight *weight = args.weight;
+    const bool is_float32 = device->requirements.model_dtype == TENON_DTYPE_FLOAT32;
     matmul_job job = {
         .kernels = device->kernels,
         .args = &args,
         .scratch = device->matmul,
         .parts = &weight->parts[(size_t)args.expert * weight->part_count],
+        .max_depth = is_float32 ? FLOAT32_DEPTH : MAX_DEPTH,
         .block_rows = divide_up(args.rows, divide_up(args.rows, TILE_ROWS)),
         .strip_panels = MAX_STRIP_PANELS,
     };
