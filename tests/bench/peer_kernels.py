@@ -1,4 +1,4 @@
-"""Times cuBLAS products and PyTorch's attention at a model's shapes, as lines of JSON."""
+"""Times cuBLAS products, and PyTorch's grouped products and attention, as lines of JSON."""
 
 import argparse
 import json
@@ -72,6 +72,38 @@ def products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Resul
                 yield case | measure(*peers[peer], 2 * rows * n * k)
 
 
+def grouped_bfloat16(x: Tensor, weights: Tensor, ends: Tensor) -> Tensor:
+    return torch._grouped_mm(x, weights.mT, offs=ends)
+
+
+def grouped_fp8(x: Tensor, weights: Tensor, ends: Tensor, *scales: Tensor) -> Tensor:
+    return torch._scaled_grouped_mm(x, weights.mT, *scales, offs=ends, out_dtype=torch.bfloat16)
+
+
+def grouped_products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Result]:
+    """Every expert gets the same number of rows, already sorted and, for FP8, already rounded."""
+    experts = config.get("num_experts") or config.get("num_local_experts")
+    if not experts:
+        return
+    hidden = config["hidden_size"]
+    ffn = config.get("moe_intermediate_size") or config["intermediate_size"]
+    ones = partial(torch.ones, device=args.device)
+    for name, (n, k) in {"expert_gate_up": (2 * ffn, hidden), "expert_down": (hidden, ffn)}.items():
+        weights = random_tensor(args.device, experts, n, k)
+        for rows in args.expert_rows:
+            x = random_tensor(args.device, experts * rows, k)
+            ends = rows * torch.arange(1, experts + 1, dtype=torch.int32, device=args.device)
+            narrow = [x.to(FP8), weights.to(FP8), ends, ones(experts * rows), ones(experts, n)]
+            peers = {
+                "bfloat16": (grouped_bfloat16, [x, weights, ends]),
+                "fp8_row_scales": (grouped_fp8, narrow),
+            }
+            for peer in args.grouped:
+                case = {"kernel": name, "peer": peer, "n": n, "k": k, "experts": experts}
+                timing = measure(*peers[peer], 2 * experts * rows * n * k)
+                yield case | {"rows_per_expert": rows} | timing
+
+
 def attention(config: dict[str, Any], args: argparse.Namespace, phase: str) -> Iterator[Result]:
     heads, kv_heads, head_size = head_sizes(config)
     for batch, length in getattr(args, phase):
@@ -97,21 +129,25 @@ def attention(config: dict[str, Any], args: argparse.Namespace, phase: str) -> I
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     product_peers = ["bfloat16", "fp8_tensor_scales", "fp8_row_scales"]
+    grouped_peers = ["bfloat16", "fp8_row_scales"]
     sizes = {"type": batch_by_length, "nargs": "*", "metavar": "BATCHxLENGTH"}
     parser.add_argument("model", type=Path, help="a folder with a config.json")
     parser.add_argument("--rows", type=int, nargs="*", default=[1, 16, 64, 256, 4096])
+    parser.add_argument("--expert-rows", type=int, nargs="*", default=[16, 384])
     parser.add_argument("--prefill", **sizes, default=[(8, 1024), (2, 4096), (1, 16384)])
     parser.add_argument(
         "--decode", **sizes, default=[(1, 1024), (1, 32768), (64, 1536), (256, 1536)]
     )
     parser.add_argument("--products", nargs="*", choices=product_peers, default=product_peers[:2])
+    parser.add_argument("--grouped", nargs="*", choices=grouped_peers, default=grouped_peers)
     parser.add_argument("--attention", nargs="*", choices=ATTENTION_LIBRARIES, default=["cudnn"])
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     args = parser.parse_args()
 
     torch.manual_seed(0)
     config = json.loads((args.model / "config.json").read_text())
-    tables = [products(config, args), *(attention(config, args, p) for p in ("prefill", "decode"))]
+    tables = [products(config, args), grouped_products(config, args)]
+    tables += [attention(config, args, phase) for phase in ("prefill", "decode")]
     for table in tables:
         for result in table:
             print(json.dumps({"device": device_name(args.device)} | result), flush=True)
