@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from format_cases import FLOAT32_MODELS, FORMAT_MODELS, VOCAB_SIZE
+from seeded_formats import Model
 from seeded_model import Config, seeded_tokens
 
 RECORDED_PATH = Path(__file__).with_name("recorded.json")
-VOCAB_SIZE = 301
 NEW_TOKENS = 12
 PROMPTS = [seeded_tokens(f"prompt {count}", count, VOCAB_SIZE) for count in (1, 6, 21, 70, 150)]
 
@@ -105,6 +106,7 @@ MODELS = {
         },
     ),
 }
+ALL_MODELS = {name: Model(c) for name, c in MODELS.items()} | FORMAT_MODELS | FLOAT32_MODELS
 
 
 @dataclass(frozen=True)
@@ -120,11 +122,16 @@ class Case:
 # FP8 caches go with 16-bit models. In float32, one value that rounds the other way outweighs all
 # other error, and whether transformers has such a value is luck.
 CASES = [
-    *(Case(model) for model in MODELS),
+    *(Case(model) for model in ALL_MODELS),
     Case("llama-biases-linear-rope", "float16"),
     Case("mistral-window", "float16"),
     Case("qwen2-yarn", "bfloat16"),
     Case("qwen3-layer-types", "bfloat16"),
+    Case("fp8-static", "bfloat16"),
+    Case("gptq-act-order", "float16"),
+    Case("qwen2-moe-fp8", "float16"),
+    Case("gpt2", "bfloat16"),
+    Case("opt", "float16", "fp8_e4m3fn"),
     Case("llama", "float16", "fp8_e4m3fn"),
     Case("llama-llama3-rope", "bfloat16", "fp8_e4m3fnuz"),
     Case("qwen2-upper-windows", "float16", "fp8_e5m2"),

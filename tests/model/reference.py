@@ -40,6 +40,29 @@ class Float64Throughout(TorchFunctionMode):
         return function(*map(widen, args), **{k: widen(v) for k, v in (kwargs or {}).items()})
 
 
+class Fp8Inputs(TorchFunctionMode):
+    """The input of every projection passes through E4M3, with a scale for each row."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        wide = ("gate.weight", "embed_tokens.weight", "lm_head.weight")
+        self.exempt = {id(p) for name, p in model.named_parameters() if name.endswith(wide)}
+
+    def __torch_function__(
+        self,
+        function: Callable[..., object],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> object:
+        if function is torch.nn.functional.linear and id(args[1]) not in self.exempt:
+            x = args[0].float()
+            scales = x.abs().amax(-1, keepdim=True).clamp(min=1e-12) / 448
+            rounded = (x / scales).clamp(-448, 448).to(torch.float8_e4m3fn).float() * scales
+            args = (rounded.to(args[0].dtype), *args[1:])
+        return function(*args, **(kwargs or {}))
+
+
 class RoundingCache(transformers.DynamicCache):
     """Keys and values pass through FP8, with a scale of 1, before attention sees them."""
 
@@ -58,14 +81,18 @@ class RoundingCache(transformers.DynamicCache):
 class Reference:
     def __init__(self, folder: Path, dtype: str, device: str = "cpu") -> None:
         self.precision = Float64Throughout if dtype == "float64" else nullcontext
+        self.forced: dict[tuple[object, ...], torch.Tensor] = {}  # backends mostly agree
         self.model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=getattr(torch, dtype), output_loading_info=True
+            folder,
+            dtype=getattr(torch, dtype),
+            experts_implementation="eager",  # the others have no float64
+            output_loading_info=True,
         )
         if any(report.values()):
             raise ValueError(f"transformers did not load {folder} whole: {report}")
-        with self.precision():
-            body = self.model.model
-            body.rotary_emb = type(body.rotary_emb)(self.model.config)
+        if hasattr(body := self.model.base_model, "rotary_emb"):
+            with self.precision():
+                body.rotary_emb = type(body.rotary_emb)(self.model.config)
         self.model.to(device)
 
     @torch.inference_mode()
@@ -79,10 +106,22 @@ class Reference:
         wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
         return wide.log_softmax(-1).double().cpu()
 
-    def force(self, prompts: list[list[int]], outputs: list[list[int]], cache: str) -> torch.Tensor:
+    def force(
+        self,
+        prompts: list[list[int]],
+        outputs: list[list[int]],
+        cache: str,
+        fp8_inputs: bool = False,
+    ) -> torch.Tensor:
         """[all output tokens][vocabulary]: the distribution from which each one was picked."""
-        pairs = zip(prompts, outputs, strict=True)
-        return torch.cat([self.last_logprobs(p + o[:-1], len(o), cache) for p, o in pairs])
+        parts = []
+        for prompt, output in zip(prompts, outputs, strict=True):
+            key = (*prompt, *output[:-1], len(output), cache, fp8_inputs)
+            if key not in self.forced:
+                with Fp8Inputs(self.model) if fp8_inputs else nullcontext():
+                    self.forced[key] = self.last_logprobs(prompt + output[:-1], len(output), cache)
+            parts.append(self.forced[key])
+        return torch.cat(parts)
 
     def greedy(self, prompt: list[int], count: int, cache: str) -> list[int]:
         output: list[int] = []

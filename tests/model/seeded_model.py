@@ -3,16 +3,20 @@
 import hashlib
 import json
 import math
+import re
 import struct
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
-Config = dict[str, Any]
+from tensor_shapes import Config, expert_count, tensor_shapes
 
 # Logits this wide give a clear favourite at most positions, yet far from a certain one.
 LOGIT_DEVIATION = 2.0
+EXPERT_MARK = 10.0
+MARK_WEIGHT = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,15 @@ def _encode(value: float, dtype: str) -> bytes:
     return {"F32": single, "BF16": single[2:], "F16": struct.pack("<e", value)}[dtype]
 
 
+@cache
+def _levels(spread: NormalDist, dtype: str) -> list[bytes]:
+    return [_encode(spread.inv_cdf((level + 0.5) / 256), dtype) for level in range(256)]
+
+
 def seeded_tensor(seed: str, shape: tuple[int, ...], spread: NormalDist, dtype: str) -> Tensor:
     """Each random byte picks one of 256 quantiles, which is quick enough for a wide model."""
     picks = seeded_bytes(seed, math.prod(shape))
-    levels = [_encode(spread.inv_cdf((level + 0.5) / 256), dtype) for level in range(256)]
+    levels = _levels(spread, dtype)
     width = len(levels[0])
     data = bytearray(len(picks) * width)
     for place in range(width):
@@ -50,47 +59,12 @@ def seeded_tensor(seed: str, shape: tuple[int, ...], spread: NormalDist, dtype: 
     return Tensor(dtype, shape, data)
 
 
-def _tensor_shapes(config: Config) -> dict[str, tuple[int, ...]]:
-    hidden, ffn, heads = (
-        config[key] for key in ("hidden_size", "intermediate_size", "num_attention_heads")
-    )
-    head_size = config.get("head_dim", hidden // heads)
-    queries, keys = heads * head_size, config.get("num_key_value_heads", heads) * head_size
-    output_bias, ffn_bias = config.get("attention_bias", False), config.get("mlp_bias", False)
-    qkv_bias = output_bias or config["model_type"] == "qwen2"
-    linears = {
-        "self_attn.q_proj": (queries, hidden, qkv_bias),
-        "self_attn.k_proj": (keys, hidden, qkv_bias),
-        "self_attn.v_proj": (keys, hidden, qkv_bias),
-        "self_attn.o_proj": (hidden, queries, output_bias),
-        "mlp.gate_proj": (ffn, hidden, ffn_bias),
-        "mlp.up_proj": (ffn, hidden, ffn_bias),
-        "mlp.down_proj": (hidden, ffn, ffn_bias),
-    }
-    norms = {"input_layernorm": hidden, "post_attention_layernorm": hidden}
-    if config["model_type"] == "qwen3":
-        norms |= {"self_attn.q_norm": head_size, "self_attn.k_norm": head_size}
-
-    table = (config["vocab_size"], hidden)
-    shapes = {"model.embed_tokens.weight": table, "model.norm.weight": (hidden,)}
-    if not config.get("tie_word_embeddings"):
-        shapes["lm_head.weight"] = table
-    for layer in range(config["num_hidden_layers"]):
-        for name, (rows, columns, has_bias) in linears.items():
-            shapes[f"model.layers.{layer}.{name}.weight"] = (rows, columns)
-            if has_bias:
-                shapes[f"model.layers.{layer}.{name}.bias"] = (rows,)
-        for name, width in norms.items():
-            shapes[f"model.layers.{layer}.{name}.weight"] = (width,)
-    return shapes
-
-
 def _spread(name: str, shape: tuple[int, ...]) -> NormalDist:
-    if name.endswith("norm.weight"):
+    if len(shape) == 1 and name.endswith(".weight"):
         return NormalDist(1, 0.2)
     if name.endswith(".bias"):
         return NormalDist(0, 0.3)
-    gain = 1 if name.startswith("model.layers.") else LOGIT_DEVIATION
+    gain = 1 if re.search(r"\.\d+\.", name) else LOGIT_DEVIATION
     return NormalDist(0, gain / math.sqrt(shape[1]))
 
 
@@ -98,8 +72,34 @@ def seeded_weights(config: Config, dtype: str = "F32") -> dict[str, Tensor]:
     """A tensor's name is its seed."""
     return {
         name: seeded_tensor(name, shape, _spread(name, shape), dtype)
-        for name, shape in _tensor_shapes(config).items()
+        for name, shape in tensor_shapes(config).items()
     }
+
+
+def steer_routers(config: Config, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """An embedding and routers under which each token marks its experts in columns of their own.
+
+    The choice then has a margin that no rounding can cross. The first expert gets every token, and
+    the last one none.
+    """
+    count, table_name = expert_count(config), "model.embed_tokens.weight"
+    if not count:
+        return {}
+    table = seeded_tensor(table_name, tensors[table_name].shape, NormalDist(), "F32")
+    for token in range(config["vocab_size"]):
+        others = sorted(range(1, count - 1), key=lambda e: seeded_bytes(f"{token} {e}", 4))
+        chosen = [0, *others][: config["num_experts_per_tok"]]
+        marks = [EXPERT_MARK * (expert in chosen) for expert in range(count)]
+        struct.pack_into(f"<{count}f", table.data, 4 * token * table.shape[1], *marks)
+
+    steered = {table_name: table}
+    for name in filter(lambda name: name.endswith(".gate.weight"), tensors):
+        router = steered[name] = seeded_tensor(
+            name, tensors[name].shape, NormalDist(0, 5e-3), "F32"
+        )
+        for expert in range(count):
+            struct.pack_into("<f", router.data, 4 * expert * (router.shape[1] + 1), MARK_WEIGHT)
+    return steered
 
 
 def write_safetensors(path: Path, tensors: dict[str, Tensor]) -> None:

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from cases import CASES, MODELS, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
+from cases import ALL_MODELS, CASES, MODELS, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
 from program import generate
 from seeded_model import Tensor, seeded_weights, write_model
 
@@ -17,10 +17,11 @@ class SeededModels(unittest.TestCase):
     def check(
         self, case: Case, *flags: str, tensors: dict[str, Tensor] | None = None, shards: int = 1
     ) -> None:
-        config = MODELS[case.model]
+        model = ALL_MODELS[case.model]
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "model")
-            write_model(folder, config, tensors or seeded_weights(config), shards)
+            write_model(folder, model.config, tensors or model.tensors(), shards)
+            flags += model.flags
             flags += ("--backend", "cpu", "--dtype", case.dtype, "--kv-cache-dtype", case.cache)
             run = generate(os.environ["TEST_PROGRAM"], folder, PROMPTS, NEW_TOKENS, *flags)
         self.assertEqual(run.status, 0, run.log)
