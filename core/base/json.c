@@ -4,6 +4,7 @@
 
 #include <json_tokener.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     MAX_DEPTH = 64,
@@ -51,7 +52,10 @@ tenon_status json_load(const char *path, json_object **root, tenon_error *error)
     mapped_file file;
     *root = NULL;
     TENON_TRY(file_map(path, &file, error));
-    const tenon_status status = json_parse((const char *)file.bytes, file.size, root, error);
+    /* Editors on Windows start a file with a byte order mark. */
+    const size_t mark = file.size > 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    const char *text = mark ? (const char *)file.bytes + mark : (const char *)file.bytes;
+    const tenon_status status = json_parse(text, file.size - mark, root, error);
     file_unmap(&file);
     if (status != TENON_OK)
         error_prefix(error, "%s", path);
