@@ -33,7 +33,7 @@ void kv_scales_destroy(kv_scales *self)
     *self = (kv_scales){0};
 }
 
-tenon_status kv_scales_check_cache(const char *path, tenon_dtype cache_dtype, tenon_error *error)
+static tenon_status check_cache(const char *path, tenon_dtype cache_dtype, tenon_error *error)
 {
     if (!path || dtype_is_fp8(cache_dtype))
         return TENON_OK;
@@ -73,7 +73,7 @@ tenon_status kv_scales_load(const model_config *config, const kv_scales_sources 
                             tenon_dtype cache_dtype, kv_scales *scales, tenon_error *error)
 {
     *scales = (kv_scales){0};
-    TENON_TRY(kv_scales_check_cache(sources->path, cache_dtype, error));
+    TENON_TRY(check_cache(sources->path, cache_dtype, error));
     const bool has_own = sources->tensors && kv_scales_claim_tensors(sources->tensors, config);
 
     if (sources->path) {

@@ -43,9 +43,6 @@ typedef struct kv_scales_sources {
     tensor_set *tensors; /* or NULL. Its scales are claimed even if they are not used */
 } kv_scales_sources;
 
-/* Fails if a scales file is set for a cache that takes no scales. `path` may be NULL. */
-tenon_status kv_scales_check_cache(const char *path, tenon_dtype cache_dtype, tenon_error *error);
-
 /* The scales that a cache of this type is to be created with. Logs where they came from. They need
  * kv_scales_destroy even if this fails. */
 tenon_status kv_scales_load(const model_config *config, const kv_scales_sources *sources,

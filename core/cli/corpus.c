@@ -29,7 +29,6 @@ typedef struct corpus {
     int32_t *window;     /* [result.window]: the opening, and then a stretch of `tokens` */
 
     corpus_result result;
-    uint64_t ended_windows;
     tenon_status failure;
     tenon_error failure_cause;
 } corpus;
@@ -139,7 +138,6 @@ static tenon_status prepare(corpus *self, const tenon_engine *engine, tenon_erro
 static void take_event(void *context, const tenon_event *event)
 {
     corpus *self = context;
-    self->ended_windows += event->kind == TENON_EVENT_END;
     if (event->finish == TENON_FINISH_ERROR)
         self->failure = TENON_FAIL(&self->failure_cause, TENON_ERROR_INVALID,
                                    "window %" PRIu64 ": %s", event->request, event->message);
@@ -182,8 +180,11 @@ static tenon_status run_windows(corpus *self, tenon_engine *engine, tenon_error 
         if (clock_seconds() - reported_at < PROGRESS_SECONDS)
             continue;
         reported_at = clock_seconds();
-        log_write(TENON_LOG_INFO, "%" PRIu64 " of %" PRIu64 " windows are done",
-                  self->ended_windows, self->result.window_count);
+        tenon_statistics now = {.size = sizeof now};
+        tenon_engine_statistics(engine, &now);
+        log_write(TENON_LOG_INFO, "%" PRIu64 " of %zu tokens",
+                  MIN(now.computed_tokens + now.prefix_hit_tokens, self->tokens.count),
+                  self->tokens.count);
     }
     if (self->failure != TENON_OK)
         *error = self->failure_cause;

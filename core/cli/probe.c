@@ -1,5 +1,6 @@
 /* tenon probe: what would run where, and why, without opening a device or reading a weight. */
 #include "checkpoint/hub.h"
+#include "checkpoint/kv_scales.h"
 #include "cli/command.h"
 #include "cli/probe_report.h"
 #include "model/needs.h"
@@ -37,13 +38,31 @@ static model_sizes measure(const model_config *config, const backend_survey *sur
     };
 }
 
+/* A file that would stop the engine stops the probe too. */
+static tenon_status check_kv_scales(const model_config *config, const backend_survey *survey,
+                                    tenon_error *error)
+{
+    const backend_candidate *choice = survey->choice;
+    const char *path =
+        settings_for_plugin(survey->args.settings, choice->plugin->name).quantization_param_path;
+    if (!path)
+        return TENON_OK;
+    kv_scales scales;
+    const tenon_status status = kv_scales_load(config, &(kv_scales_sources){.path = path},
+                                               choice->requirements.cache_dtype, &scales, error);
+    kv_scales_destroy(&scales);
+    return status;
+}
+
 /* `config` may be NULL. */
 static tenon_status survey_and_report(const survey_args *args, const model_config *config,
                                       bool as_json, tenon_error *error)
 {
     backend_survey survey;
     TENON_TRY(survey_run(args, &survey, error));
-    const tenon_status conclusion = survey_conclude(&survey, error);
+    tenon_status conclusion = survey_conclude(&survey, error);
+    if (config && survey.choice)
+        conclusion = check_kv_scales(config, &survey, error);
 
     probe_report report = {.survey = &survey, .failure = survey.choice ? NULL : error->message};
     model_sizes sizes;
