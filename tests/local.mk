@@ -5,7 +5,7 @@ PY_LOG_COMPILER = python3
 AM_TESTS_ENVIRONMENT = \
 	export TENON_PLUGIN_PATH='$(abs_builddir)/.libs' \
 	TENON_CONFIG_DIR='$(abs_srcdir)/tests' \
-	PYTHONPATH='$(abs_srcdir)/tests' PYTHONDONTWRITEBYTECODE=1 \
+	PYTHONPATH='$(abs_srcdir)/tests:$(abs_srcdir)/tests/model' PYTHONDONTWRITEBYTECODE=1 \
 	TEST_PROGRAM='$(abs_builddir)/tenon' TEST_CC='$(CC) $(TENON_CFLAGS)' \
 	TEST_SOURCE_DIR='$(abs_srcdir)' TEST_BUILD_DIR='$(abs_builddir)';
 

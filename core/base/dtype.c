@@ -108,6 +108,12 @@ double dtype_round(tenon_dtype dtype, double value)
     return dtype_decode(dtype, dtype_encode(dtype, value));
 }
 
+double dtype_round_up(tenon_dtype dtype, double value)
+{
+    const uint32_t nearest = dtype_encode(dtype, value);
+    return dtype_decode(dtype, nearest + (dtype_decode(dtype, nearest) < value));
+}
+
 double dtype_load(tenon_dtype dtype, const void *array, size_t index)
 {
     const size_t bytes = dtype_bytes(dtype);

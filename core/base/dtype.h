@@ -15,6 +15,8 @@ double dtype_decode(tenon_dtype dtype, uint32_t code);
 /* Rounds to nearest even. Overflow gives infinity, or NaN where the type has none. */
 uint32_t dtype_encode(tenon_dtype dtype, double value);
 double dtype_round(tenon_dtype dtype, double value);
+/* The least value of the type that is at least this positive one. */
+double dtype_round_up(tenon_dtype dtype, double value);
 
 /* Element `index` of an array of any alignment. */
 double dtype_load(tenon_dtype dtype, const void *array, size_t index);

@@ -188,7 +188,7 @@ static tenon_status read_stored(checkpoint *self, const checkpoint_module *modul
     TENON_TRY(format->convert(&stored, part, error));
 
     if (self->quantization.while_loading && module_is_quantized(module, &self->quantization))
-        return host_part_quantize(part, error);
+        return host_part_quantize(part, TENON_DTYPE_FLOAT32, error);
     /* A router is small, and a rounded input could send a row to other experts. */
     if (format != &format_wide && module->kind != MODULE_PROJECTION && module->kind != MODULE_HEAD)
         return host_part_widen(part, error);

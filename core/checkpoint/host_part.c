@@ -91,8 +91,8 @@ tenon_status host_part_widen(host_part *self, tenon_error *error)
     return TENON_OK;
 }
 
-static tenon_status quantize_rows(const host_part *self, host_part *narrow, float *values,
-                                  tenon_error *error)
+static tenon_status quantize_rows(const host_part *self, host_part *narrow, tenon_dtype scale_dtype,
+                                  float *values, tenon_error *error)
 {
     uint8_t *codes = host_part_add_data(narrow, self->columns);
     float *scales = host_part_add_scales(narrow);
@@ -107,20 +107,20 @@ static tenon_status quantize_rows(const host_part *self, host_part *narrow, floa
                               "or export the weights again",
                               row);
         const float scale = largest / (float)dtype_max(narrow->part.dtype);
-        scales[row] = isnormal(scale) ? scale : 1;
+        scales[row] = isnormal(scale) ? (float)dtype_round_up(scale_dtype, scale) : 1;
         floats_to_fp8(values, self->columns, scales[row], codes + row * self->columns);
     }
     return TENON_OK;
 }
 
-tenon_status host_part_quantize(host_part *self, tenon_error *error)
+tenon_status host_part_quantize(host_part *self, tenon_dtype scale_dtype, tenon_error *error)
 {
     host_part narrow = empty_like(self, TENON_DTYPE_FP8_E4M3FN);
     narrow.part.scale_rows = 1;
     narrow.part.scale_columns = self->columns;
     narrow.part.input_scaling = TENON_INPUT_PER_ROW;
     float *values = malloc(self->columns * sizeof *values);
-    const tenon_status status = quantize_rows(self, &narrow, values, error);
+    const tenon_status status = quantize_rows(self, &narrow, scale_dtype, values, error);
     free(values);
     if (status == TENON_OK)
         replace_values(self, &narrow);

@@ -35,8 +35,8 @@ uint8_t *host_part_add_zeros(host_part *self);
 
 /* Replaces quantized values with the float32 ones that they stand for. */
 tenon_status host_part_widen(host_part *self, tenon_error *error);
-/* Replaces wide values with FP8 ones that have a scale for each row. */
-tenon_status host_part_quantize(host_part *self, tenon_error *error);
+/* Replaces wide values with FP8 ones that have a scale for each row, exact in `scale_dtype`. */
+tenon_status host_part_quantize(host_part *self, tenon_dtype scale_dtype, tenon_error *error);
 
 void host_part_release(host_part *self); /* accepts a zeroed one */
 

@@ -11,10 +11,7 @@ typedef enum kv_side {
     KV_SIDE_COUNT,
 } kv_side;
 
-/* Files and checkpoints hold scales for this type, whatever device they were made on. */
-#define KV_SCALES_DTYPE TENON_DTYPE_FP8_E4M3FN
-
-/* All zero if there are none. */
+/* All zero if there are none. Files and checkpoints hold them for E4M3FN, whatever the device. */
 typedef struct kv_scales {
     uint32_t layer_count, kv_heads;
     float *sides[KV_SIDE_COUNT]; /* each [layer_count][kv_heads] */

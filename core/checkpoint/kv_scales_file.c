@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define FORMAT_NAME "tenon-kv-scales"
-#define DTYPE_NAME "float8_e4m3fn" /* KV_SCALES_DTYPE, as PyTorch spells it */
+#define DTYPE_NAME "float8_e4m3fn" /* as PyTorch spells it */
 
 enum {
     FORMAT_VERSION = 1,

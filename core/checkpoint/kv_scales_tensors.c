@@ -22,24 +22,29 @@ static const char *const needless_suffixes[] = {
     "q_scale", "attn.q_scale", "q_proj.output_scale", "prob_output_scale", "attn.prob_scale",
 };
 
-static const char *spell(uint32_t layer, const char *suffix, char name[KV_SCALE_NAME_CAPACITY])
+static const char *spell(const model_config *config, uint32_t layer, const char *suffix,
+                         char name[KV_SCALE_NAME_CAPACITY])
 {
-    snprintf(name, KV_SCALE_NAME_CAPACITY, "model.layers.%u.self_attn.%s", layer, suffix);
+    snprintf(name, KV_SCALE_NAME_CAPACITY, "%s.%u.self_attn.%s", config->names->layers, layer,
+             suffix);
     return name;
 }
 
-void kv_scales_tensor_name(kv_side side, uint32_t layer, char name[KV_SCALE_NAME_CAPACITY])
+void kv_scales_tensor_name(const model_config *config, kv_side side, uint32_t layer,
+                           char name[KV_SCALE_NAME_CAPACITY])
 {
-    spell(layer, suffixes[0][side], name);
+    spell(config, layer, suffixes[0][side], name);
 }
 
 /* Claims the scale under all its names, and returns the one that wins, or NULL. */
-static const tensor *claim_scale(tensor_set *tensors, kv_side side, uint32_t layer)
+static const tensor *claim_scale(tensor_set *tensors, const model_config *config, kv_side side,
+                                 uint32_t layer)
 {
     const tensor *winner = NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++) {
         char name[KV_SCALE_NAME_CAPACITY];
-        const tensor *found = tensor_set_claim(tensors, spell(layer, suffixes[i][side], name));
+        const tensor *found =
+            tensor_set_claim(tensors, spell(config, layer, suffixes[i][side], name));
         winner = winner ? winner : found;
     }
     return winner;
@@ -51,9 +56,9 @@ bool kv_scales_claim_tensors(tensor_set *tensors, const model_config *config)
     for (uint32_t layer = 0; layer < config->layer_count; layer++) {
         char name[KV_SCALE_NAME_CAPACITY];
         for (size_t i = 0; i < ARRAY_LENGTH(needless_suffixes); i++)
-            tensor_set_claim(tensors, spell(layer, needless_suffixes[i], name));
+            tensor_set_claim(tensors, spell(config, layer, needless_suffixes[i], name));
         for (kv_side side = 0; side < KV_SIDE_COUNT; side++)
-            has_any |= claim_scale(tensors, side, layer) != NULL;
+            has_any |= claim_scale(tensors, config, side, layer) != NULL;
     }
     return has_any;
 }
@@ -91,12 +96,12 @@ tenon_status kv_scales_read_tensors(tensor_set *tensors, const model_config *con
     char first_missing[KV_SCALE_NAME_CAPACITY] = "";
     for (uint32_t layer = 0; layer < config->layer_count; layer++) {
         for (kv_side side = 0; side < KV_SIDE_COUNT; side++) {
-            const tensor *found = claim_scale(tensors, side, layer);
+            const tensor *found = claim_scale(tensors, config, side, layer);
             float *heads = kv_scales_of(scales, side, layer);
             if (found)
                 TENON_TRY(read_heads(found, config->kv_heads, heads, error));
             else if (missing_count++ == 0)
-                kv_scales_tensor_name(side, layer, first_missing);
+                kv_scales_tensor_name(config, side, layer, first_missing);
         }
     }
     if (missing_count)

@@ -16,6 +16,7 @@ tenon_status kv_scales_read_tensors(tensor_set *tensors, const model_config *con
                                     kv_scales *scales, tenon_error *error);
 
 /* The name that compressed-tensors gives this scale. */
-void kv_scales_tensor_name(kv_side side, uint32_t layer, char name[KV_SCALE_NAME_CAPACITY]);
+void kv_scales_tensor_name(const model_config *config, kv_side side, uint32_t layer,
+                           char name[KV_SCALE_NAME_CAPACITY]);
 
 #endif

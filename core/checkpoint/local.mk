@@ -21,6 +21,7 @@ libcore_la_SOURCES += \
 	core/checkpoint/repack.c core/checkpoint/repack.h \
 	core/checkpoint/rope.c core/checkpoint/rope.h \
 	core/checkpoint/safetensors.c core/checkpoint/safetensors.h \
+	core/checkpoint/safetensors_header.c core/checkpoint/safetensors_header.h \
 	core/checkpoint/stored_module.c core/checkpoint/stored_module.h \
 	core/checkpoint/tensor.h \
 	core/checkpoint/tensor_set.c core/checkpoint/tensor_set.h

@@ -1,6 +1,5 @@
 #include "cli/calibration.h"
 
-#include "base/dtype.h"
 #include "base/log.h"
 #include "engine/engine.h"
 
@@ -8,9 +7,10 @@
 #include <math.h>
 
 enum {
-    /* Other text reaches further, and later positions can rotate a key to 1.41 times its largest
-     * element. Room for that costs a floating-point type one binade of fifteen, at the bottom. */
-    HEADROOM = 2,
+    /* What a head's largest value is stored as. Steps are finest just below a power of two, and the
+     * large elements carry most of the error. The rest, up to 448, is room for other text and for
+     * later positions, which can rotate a key to 1.41 times its largest element. */
+    STORED_MAXIMUM = 256,
     FEW_TOKENS = 512,
 };
 
@@ -22,14 +22,14 @@ static tenon_status fit_side(const float *maxima, kv_side side, kv_scales *scale
 {
     for (uint32_t i = 0; i < scales->layer_count * scales->kv_heads; i++) {
         /* A pruned head holds only zeros, which any scale stores. */
-        const double scale = maxima[i] ? HEADROOM * maxima[i] / dtype_max(KV_SCALES_DTYPE) : 1;
+        const float scale = maxima[i] > 0 ? maxima[i] / STORED_MAXIMUM : 1;
         if (!kv_scale_is_valid(scale))
             return TENON_FAIL(error, TENON_ERROR_INVALID,
                               "the %s of layer %u, head %u reach %g, which no scale fits: check "
                               "the weights, or use a wider dtype",
                               side_names[side], i / scales->kv_heads, i % scales->kv_heads,
                               (double)maxima[i]);
-        scales->sides[side][i] = (float)scale;
+        scales->sides[side][i] = scale;
         *largest = fmaxf(*largest, maxima[i]);
     }
     return TENON_OK;

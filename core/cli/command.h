@@ -33,6 +33,7 @@ extern const cli_command bench_kernels_command;
 extern const cli_command conform_command;
 extern const cli_command calibrate_command;
 extern const cli_command perplexity_command;
+extern const cli_command quantize_command;
 extern const cli_command pull_command;
 
 #endif

@@ -1,6 +1,8 @@
 #include "cli/draft.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <libgen.h>
 #include <signal.h>
@@ -43,6 +45,34 @@ tenon_status draft_plan(const char *output, draft *self, tenon_error *error)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "--output lies in %s, which is no folder: create it first", parent);
     return access(parent, W_OK | X_OK) == 0 ? TENON_OK : cannot_write(parent, error);
+}
+
+static bool is_empty_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool is_empty = true;
+    for (const struct dirent *entry; is_empty && (entry = readdir(folder));)
+        is_empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+    closedir(folder);
+    return is_empty;
+}
+
+tenon_status draft_check_vacant(const draft *self, tenon_error *error)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, self->target, AT_SYMLINK_NOFOLLOW, 0, &status) != 0)
+        return TENON_OK;
+    if (!is_empty_folder(self->target))
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "%s exists, and is no empty folder: give --output another name",
+                          self->target);
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "%s is a mount point: give --output a new folder inside it",
+                          self->target);
+    return TENON_OK;
 }
 
 /* ---- Beginning and ending ---- */

@@ -13,6 +13,8 @@ typedef struct draft {
 
 /* Checks that `output`, which may be NULL, could be written, and changes nothing. */
 tenon_status draft_plan(const char *output, draft *self, tenon_error *error);
+/* Checks that a folder could take the place of the target, and that nothing would be lost. */
+tenon_status draft_check_vacant(const draft *self, tenon_error *error);
 
 /* From here to draft_end, SIGINT, SIGTERM and SIGHUP only make draft_check fail. */
 tenon_status draft_begin(draft *self, tenon_error *error);

@@ -8,6 +8,7 @@ tenon_SOURCES = \
 	core/cli/calibrate.c core/cli/calibration.c core/cli/calibration.h \
 	core/cli/corpus.c core/cli/corpus.h core/cli/perplexity.c \
 	core/cli/draft.c core/cli/draft.h \
+	core/cli/quantize.c core/cli/quantize_weights.c core/cli/quantize_weights.h \
 	core/cli/command.h \
 	core/cli/config.c \
 	core/cli/conform.c \

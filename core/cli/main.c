@@ -29,6 +29,7 @@ static const cli_command *const commands[] = {
     &conform_command,
     &calibrate_command,
     &perplexity_command,
+    &quantize_command,
     &pull_command,
     NULL,
 };

@@ -219,3 +219,15 @@ checkpoint_module layout_module(const model_config *config, uint32_t index, uint
     const uint32_t part_count = MAX(layout_at(config, index).part_count, 1);
     return layout_of_expert(config, index, number / part_count).parts[number % part_count];
 }
+
+tenon_status layout_check(const model_config *config, checkpoint *source, tenon_error *error)
+{
+    for (uint32_t index = 0; index < layout_count(config); index++) {
+        const weight_layout layout = layout_at(config, index);
+        for (uint32_t i = 0; i < layout_module_count(&layout); i++) {
+            const checkpoint_module module = layout_module(config, index, i);
+            TENON_TRY(checkpoint_check(source, &module, error));
+        }
+    }
+    return checkpoint_check_leftovers(source, error);
+}

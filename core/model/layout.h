@@ -61,4 +61,7 @@ static inline uint32_t layout_module_count(const weight_layout *layout)
 
 checkpoint_module layout_module(const model_config *config, uint32_t index, uint32_t number);
 
+/* Checks that `source` has every module and nothing else, before the first weight is copied. */
+tenon_status layout_check(const model_config *config, checkpoint *source, tenon_error *error);
+
 #endif

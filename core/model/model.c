@@ -7,20 +7,6 @@
 
 #include <stdlib.h>
 
-/* All of it before the first weight is copied, so that a bad file is refused at once. */
-static tenon_status check_weights(const model_config *config, checkpoint *source,
-                                  tenon_error *error)
-{
-    for (uint32_t index = 0; index < layout_count(config); index++) {
-        const weight_layout layout = layout_at(config, index);
-        for (uint32_t i = 0; i < layout_module_count(&layout); i++) {
-            const checkpoint_module module = layout_module(config, index, i);
-            TENON_TRY(checkpoint_check(source, &module, error));
-        }
-    }
-    return checkpoint_check_leftovers(source, error);
-}
-
 /* The KV scales come first, since they claim tensors that would otherwise be left over. */
 static tenon_status check_source(model *self, const model_load_args *args, checkpoint *source,
                                  tenon_error *error)
@@ -32,7 +18,7 @@ static tenon_status check_source(model *self, const model_load_args *args, check
     };
     TENON_TRY(kv_scales_load(&self->config, &sources, args->shape->requirements->cache_dtype,
                              &self->kv_scales, error));
-    const tenon_status status = check_weights(&self->config, source, error);
+    const tenon_status status = layout_check(&self->config, source, error);
     if (status != TENON_OK)
         error_prefix(error, "%s", args->folder);
     return status;

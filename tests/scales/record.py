@@ -1,4 +1,4 @@
-"""Rewrites recorded.json from transformers; Tenon takes no part. Run it with tests/ in PYTHONPATH.
+"""Rewrites recorded.json from transformers, without Tenon. Run it with PYTHONPATH=tests/model.
 
 The allowed errors are twice the largest that transformers makes in the model's dtype."""
 
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 import transformers
 import uneven_model as uneven
-from model.reference import FP8_TYPES, Reference
+from reference import FP8_TYPES, Reference
 from tokenizers import Tokenizer
 
 SCALES = torch.tensor([uneven.KEY_SCALES, uneven.VALUE_SCALES], dtype=torch.float64)

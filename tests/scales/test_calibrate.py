@@ -88,12 +88,12 @@ class Calibrate(ScalesTest):
     def written(self) -> dict:
         return json.loads((self.folder / "out.json").read_text())
 
-    def test_scales_put_transformers_maxima_at_half_the_range(self) -> None:
+    def test_scales_put_transformers_maxima_at_256(self) -> None:
         self.calibrate()
         written = self.written()
         self.assertEqual(written, own_form(written["key_scales"], written["value_scales"]))
         errors = [
-            abs(scale * 224 / maximum - 1)
+            abs(scale * 256 / maximum - 1)
             for key, layers in zip(("key_scales", "value_scales"), RECORDED["maxima"], strict=True)
             for scales, maxima in zip(written[key], layers, strict=True)
             for scale, maximum in zip(scales, maxima, strict=True)

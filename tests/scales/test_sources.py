@@ -5,8 +5,8 @@ import math
 import struct
 import unittest
 
-from model.seeded_model import Tensor
 from scales_case import ScalesTest
+from seeded_model import Tensor
 from uneven_model import (
     HEADS,
     KEY_SCALES,

@@ -6,7 +6,7 @@ from array import array
 from pathlib import Path
 from typing import Any
 
-from model.seeded_model import Config, Tensor, seeded_tokens, seeded_weights, write_model
+from seeded_model import Config, Tensor, seeded_tokens, seeded_weights, write_model
 
 RECORDED_PATH = Path(__file__).with_name("recorded.json")
 TOKENIZER_PATH = Path(__file__).parents[1] / "text/recorded/llama3/tokenizer.json"  # adds BOS
