@@ -6,7 +6,8 @@ pkgconfigdir = $(libdir)/pkgconfig
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/core \
 	-DTENON_PLUGIN_DIR='"$(plugindir)"' -DTENON_SYSCONF_DIR='"$(sysconfdir)"' \
-	$(INIH_CFLAGS) $(JSONC_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS) $(PULL_CFLAGS)
+	$(INIH_CFLAGS) $(JSONC_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS) $(PULL_CFLAGS) \
+	$(LIBEVENT_CFLAGS) $(TLS_CFLAGS)
 AM_CFLAGS = $(TENON_CFLAGS)
 
 # Plugins see the public headers only. libltdl binds lazily, so -z now moves a missing symbol
@@ -47,6 +48,7 @@ include core/model/local.mk
 include core/engine/local.mk
 include core/cli/local.mk
 include core/cli/pull.mk
+include core/server/local.mk
 include plugins/cpu/local.mk
 include plugins/cuda/local.mk
 include conf/local.mk

@@ -19,10 +19,12 @@ TENON_REQUIRE([INIH], [inih], [libinih-dev])
 TENON_REQUIRE([JSONC], [json-c], [libjson-c-dev])
 TENON_REQUIRE([PCRE2], [libpcre2-8], [libpcre2-dev])
 TENON_REQUIRE([UTF8PROC], [libutf8proc], [libutf8proc-dev])
+TENON_REQUIRE([LIBEVENT], [libevent_core >= 2.1 libevent_extra], [libevent-dev])
 AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [AC_SUBST([LTDL_LIBS], [-lltdl])],
     [AC_MSG_ERROR([libltdl is missing: install libltdl-dev])])
 
 TENON_OPTIONAL([PULL], [curl], [libcurl libcrypto], [libcurl4-openssl-dev libssl-dev], [tenon pull])
+TENON_OPTIONAL([TLS], [tls], [libevent_openssl libssl libcrypto], [libssl-dev], [HTTPS])
 TENON_OPTIONAL([CMOCKA], [cmocka], [cmocka], [libcmocka-dev], [make check])
 TENON_CUDA
 
@@ -34,6 +36,7 @@ AC_MSG_NOTICE([Tenon $PACKAGE_VERSION will be built with:
     cpu plugin      yes
     CUDA plugins    $tenon_cuda_summary
     tenon pull      $tenon_curl_summary
+    HTTPS           $tenon_tls_summary
     tests           $tenon_cmocka_summary
     prefix          $prefix
 ])

@@ -38,6 +38,7 @@ typedef struct cli_argument {
     flag_owner owner;
     const char *value;
     char flag[FLAG_SIZE];
+    char joined[PATH_MAX]; /* the value, if it came as several words */
 } cli_argument;
 
 typedef struct word_cursor {
@@ -133,6 +134,20 @@ static void explain_unknown_flag(const cli_command *command, const char *word, c
                     command->name);
 }
 
+/* vLLM takes `--served-model-name a b`. Before the operand, b could as well be that. */
+static void join_further_words(word_cursor *cursor, cli_argument *argument)
+{
+    if (!cursor->operand && !cursor->has_operand_flag)
+        return;
+    while (*cursor->next && **cursor->next != '-' &&
+           strlen(argument->value) + 1 + strlen(*cursor->next) < sizeof argument->joined) {
+        if (!argument->joined[0])
+            text_append(argument->joined, sizeof argument->joined, "%s", argument->value);
+        text_append(argument->joined, sizeof argument->joined, ",%s", *cursor->next++);
+        argument->value = argument->joined;
+    }
+}
+
 static tenon_status read_value(word_cursor *cursor, cli_argument *argument, tenon_error *error)
 {
     const char *next = *cursor->next;
@@ -148,7 +163,15 @@ static tenon_status read_value(word_cursor *cursor, cli_argument *argument, teno
                           "%s needs a value; write %s=VALUE if that looks like a flag",
                           argument->flag, argument->flag);
     argument->value = *cursor->next++;
+    if (argument->row->takes_many)
+        join_further_words(cursor, argument);
     return TENON_OK;
+}
+
+/* vLLM's short flags; NULL for any other. */
+static const char *expand_short_flag(const char *name)
+{
+    return strcmp(name, "q") == 0 ? "quantization" : NULL;
 }
 
 static tenon_status read_flag(word_cursor *cursor, const char *word, cli_argument *argument,
@@ -163,7 +186,8 @@ static tenon_status read_flag(word_cursor *cursor, const char *word, cli_argumen
         argument->value = "false";
         return TENON_OK;
     }
-    if (dashes != 2 || !find_flag(cursor->command, name, argument)) {
+    const char *long_name = dashes == 2 ? name : dashes == 1 ? expand_short_flag(name) : NULL;
+    if (!long_name || !find_flag(cursor->command, long_name, argument)) {
         explain_unknown_flag(cursor->command, word, name, error);
         return TENON_ERROR_SETTING;
     }

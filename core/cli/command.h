@@ -25,6 +25,7 @@ typedef struct cli_command {
 } cli_command;
 
 extern const cli_command generate_command;
+extern const cli_command serve_command;
 extern const cli_command probe_command;
 extern const cli_command config_command;
 extern const cli_command bench_throughput_command;

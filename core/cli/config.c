@@ -50,7 +50,12 @@ static void print_value(const char *name, const char *value, const char *origin)
 static void print_setting(const tenon_settings *settings, const setting_row *row)
 {
     char buffer[ROW_TEXT_SIZE];
-    print_value(row->name, row_format(row, settings, buffer), settings_origin(settings, row->name));
+    const char *value = row_format(row, settings, buffer);
+    const char *origin = settings_origin(settings, row->name);
+    /* As a comment, so that the output, read back, does not make a key of the stand-in. */
+    if (value && row->is_secret)
+        printf("; ");
+    print_value(row->name, value && row->is_secret ? "(hidden)" : value, origin);
 }
 
 static void print_sections(const tenon_settings *settings)

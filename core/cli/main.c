@@ -21,6 +21,7 @@ enum {
 /* clang-format off */
 static const cli_command *const commands[] = {
     &generate_command,
+    &serve_command,
     &probe_command,
     &config_command,
     &bench_throughput_command,

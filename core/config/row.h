@@ -24,6 +24,7 @@ typedef enum setting_section {
     SECTION_ENGINE = 1 << 0,
     SECTION_BACKEND = 1 << 1,
     SECTION_LOG = 1 << 2,
+    SECTION_SERVER = 1 << 3,
 } setting_section;
 
 typedef struct text_list {
@@ -45,6 +46,8 @@ typedef struct setting_row {
     double minimum, maximum;       /* inclusive; a maximum of 0 means the type's own */
     bool has_auto;                 /* a count or bytes also takes "auto", stored as 0 */
     bool is_shared;                /* needed before a plugin is known, so not in [engine:PLUGIN] */
+    bool is_secret;                /* never printed */
+    bool takes_many;               /* text between commas, which a flag also takes as words */
     const setting_choice *choices; /* ends with a NULL name */
     const char *pattern,
         *form;               /* text may have to match a POSIX regex, which `form` puts in words */

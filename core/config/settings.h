@@ -80,6 +80,18 @@ typedef struct tenon_settings {
     bool require_native;
     bool allow_cpu_fallback;
 
+    /* [server] */
+    const char *host;
+    uint32_t port;
+    const char *served_model_name, *api_key, *allowed_origins; /* lists; or NULL */
+    const char *ssl_certfile, *ssl_keyfile;                    /* or NULL */
+    bool allow_credentials;
+    uint32_t max_logprobs;
+    uint32_t max_queued_requests;
+    uint64_t max_queued_bytes, max_request_bytes;
+    uint32_t tokenizer_threads;
+    uint32_t client_timeout, shutdown_timeout; /* seconds */
+
     /* [log] */
     tenon_log_level log_level;
 

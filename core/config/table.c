@@ -157,6 +157,47 @@ static const setting_row rows[] = {
      .default_value = "false",
      .help = "Use the CPU, with a warning, on a host whose GPU no plugin can drive."},
 
+    {FIELD(host), .section = SECTION_SERVER, .type = SETTING_TEXT, .default_value = "127.0.0.1",
+     .placeholder = "ADDRESS", .form = "an address or a host's name",
+     .help = "Where the server listens. 0.0.0.0 or :: lets other machines in."},
+    {FIELD(port), .section = SECTION_SERVER, .type = SETTING_COUNT, .maximum = 65535,
+     .default_value = "8000", .help = "The server's port. 0 takes a free one, which is logged."},
+    {FIELD(served_model_name), .section = SECTION_SERVER, .type = SETTING_TEXT, .takes_many = true,
+     .placeholder = "NAMES", .form = "names between commas",
+     .help =
+         "What clients call the model. Replies carry the first. Unset means the value of model."},
+    {FIELD(api_key), .section = SECTION_SERVER, .type = SETTING_TEXT, .is_secret = true,
+     .takes_many = true, .placeholder = "KEYS", .form = "keys between commas",
+     .help =
+         "Clients must send one of these as a bearer token. Unset means VLLM_API_KEY, or none."},
+    {FIELD(ssl_certfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .placeholder = "FILE",
+     .form = "a PEM file", .help = "The certificate chain, which turns HTTPS on."},
+    {FIELD(ssl_keyfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .placeholder = "FILE",
+     .form = "a PEM file", .help = "The certificate's key, if it is not in ssl_certfile."},
+    {FIELD(allowed_origins), .section = SECTION_SERVER, .type = SETTING_TEXT,
+     .placeholder = "ORIGINS", .form = "origins between commas or in a JSON array, or *",
+     .help = "The web pages that may call the server from a browser (CORS)."},
+    {FIELD(allow_credentials), .section = SECTION_SERVER, .type = SETTING_BOOLEAN,
+     .default_value = "false", .help = "Let the pages of allowed_origins send cookies."},
+    {FIELD(max_logprobs), .section = SECTION_SERVER, .type = SETTING_COUNT,
+     .maximum = TENON_MAX_TOP_LOGPROBS, .default_value = "20",
+     .help = "The most top tokens that a request may ask for at each position."},
+    {FIELD(max_request_bytes), .section = SECTION_SERVER, .type = SETTING_BYTES, .minimum = 1,
+     .maximum = 1 << 30, .default_value = "16MiB", .help = "A larger body gets status 413."},
+    {FIELD(max_queued_requests), .section = SECTION_SERVER, .type = SETTING_COUNT, .minimum = 1,
+     .default_value = "4096",
+     .help = "While this many requests await their first token, others get status 429."},
+    {FIELD(max_queued_bytes), .section = SECTION_SERVER, .type = SETTING_BYTES, .minimum = 1,
+     .default_value = "256MiB", .help = "The same for the memory of their bodies and prompts."},
+    {FIELD(tokenizer_threads), .section = SECTION_SERVER, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 256, .default_value = "4",
+     .help = "Threads that parse and tokenize requests. They sleep when there are none."},
+    {FIELD(client_timeout), .section = SECTION_SERVER, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 86400, .default_value = "120",
+     .help = "Seconds after which a client that should send or read, and does not, is dropped."},
+    {FIELD(shutdown_timeout), .section = SECTION_SERVER, .type = SETTING_COUNT, .maximum = 86400,
+     .default_value = "25", .help = "Seconds that open requests have to end after SIGTERM."},
+
     {FIELD(log_level), .section = SECTION_LOG, .type = SETTING_CHOICE, .choices = log_levels,
      .default_value = "info", .help = "The least urgent messages that are logged."},
 };
@@ -182,6 +223,21 @@ static const setting_row meaningless_rows[] = {
     {.name = "use_v2_block_manager",
      .type = SETTING_BOOLEAN,
      .help = "the engine has one block pool"},
+    {.name = "enable_log_requests", .type = SETTING_BOOLEAN, .help = "Tenon logs no prompts"},
+    {.name = "max_log_len", .type = SETTING_TEXT, .help = "Tenon logs no prompts"},
+    {.name = "uvicorn_log_level", .type = SETTING_TEXT, .help = "log_level sets what is logged"},
+    {.name = "disable_uvicorn_access_log",
+     .type = SETTING_BOOLEAN,
+     .help = "/metrics counts requests instead"},
+    {.name = "disable_fastapi_docs", .type = SETTING_BOOLEAN, .help = "there are no such pages"},
+    {.name = "enable_prompt_tokens_details",
+     .type = SETTING_BOOLEAN,
+     .help = "usage always has cached_tokens"},
+    {.name = "disable_frontend_multiprocessing",
+     .type = SETTING_BOOLEAN,
+     .help = "Tenon is one process"},
+    {.name = "api_server_count", .type = SETTING_TEXT, .help = "Tenon is one process"},
+    {.name = "distributed_executor_backend", .type = SETTING_TEXT, .help = "Tenon is one process"},
 };
 
 setting_table settings_table(void)
@@ -209,6 +265,8 @@ const char *settings_section_name(setting_section section)
         return "engine";
     case SECTION_BACKEND:
         return "backend";
+    case SECTION_SERVER:
+        return "server";
     case SECTION_LOG:
         return "log";
     case SECTION_NONE:

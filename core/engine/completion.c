@@ -1,5 +1,6 @@
 #include "engine/completion.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 
 /* Dividing logits by less could overflow, and would pick the largest anyway. */
@@ -101,6 +102,8 @@ void completion_end(completion *self, tenon_finish finish, const char *message)
     event.text = stop_text_finish(&self->text, length);
     event.finish = finish;
     event.message = message;
+    if (self->sequence.has_started)
+        event.running_seconds = clock_seconds() - self->sequence.started_at;
     send_event(self, &event);
 }
 

@@ -1,5 +1,7 @@
 #include "engine/scheduler.h"
 
+#include "base/clock.h"
+
 #include <sys/param.h>
 
 enum {
@@ -63,6 +65,7 @@ static tenon_status admit(scheduler *self, sequence *admitted, block_quote quote
 
     if (!admitted->has_started) {
         admitted->has_started = true;
+        admitted->started_at = clock_seconds();
         admitted->reused = quote.computed;
         self->counts.prompt_tokens += admitted->prompt_length;
         self->counts.reused_tokens += admitted->reused;

@@ -23,6 +23,7 @@ typedef struct sequence {
     sequence_family *family;
     bool may_stop_early; /* before final_length */
     bool has_started;    /* it has been admitted at least once */
+    double started_at;   /* the first time, by clock_seconds */
     bool has_ended;      /* it only waits for its steps in flight */
     uint32_t steps_in_flight;
     uint32_t slot; /* of the sampler, while running */

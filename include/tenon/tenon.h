@@ -122,7 +122,8 @@ typedef struct tenon_event {
     const float *top_logprobs;
 
     tenon_finish finish;
-    const char *message; /* with TENON_FINISH_ERROR: why */
+    const char *message;    /* with TENON_FINISH_ERROR: why */
+    double running_seconds; /* at the end: since its first step was planned; 0 if none was */
 } tenon_event;
 
 /* Runs inside tenon_engine_step. It may add and abort requests, but neither step nor close. */
