@@ -13,14 +13,16 @@ from pathlib import Path
 from conversations import ORDINARY
 from huggingface_hub import snapshot_download
 from oracle import outcome, to_json
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 FILES = ["*.json", "*.jinja", "*.txt", "tokenizer.model"]
 
 
 def main(program: str, model: str, *files: str) -> int:
     folder = model if Path(model).is_dir() else snapshot_download(model, allow_patterns=FILES)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
+    # AutoTokenizer may replace parts of tokenizer.json with its own idea of the model's class.
+    reader = PreTrainedTokenizerFast if Path(folder, "tokenizer.json").exists() else AutoTokenizer
+    tokenizer = reader.from_pretrained(folder)
     templates = {file: Path(file).read_text(encoding="utf-8") for file in files} or {model: None}
     cases = [
         {
