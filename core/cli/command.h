@@ -30,6 +30,7 @@ extern const cli_command probe_command;
 extern const cli_command config_command;
 extern const cli_command bench_throughput_command;
 extern const cli_command bench_latency_command;
+extern const cli_command bench_serve_command;
 extern const cli_command bench_kernels_command;
 extern const cli_command conform_command;
 extern const cli_command calibrate_command;

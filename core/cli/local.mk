@@ -9,6 +9,9 @@ tenon_SOURCES = \
 	core/cli/corpus.c core/cli/corpus.h core/cli/perplexity.c \
 	core/cli/draft.c core/cli/draft.h \
 	core/cli/quantize.c core/cli/quantize_weights.c core/cli/quantize_weights.h \
+	core/cli/bench_serve.c core/cli/remote_load.c core/cli/remote_load.h \
+	core/cli/remote_server.c core/cli/remote_server.h \
+	core/cli/stream_tally.c core/cli/stream_tally.h \
 	core/cli/command.h \
 	core/cli/config.c \
 	core/cli/conform.c \

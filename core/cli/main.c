@@ -26,6 +26,7 @@ static const cli_command *const commands[] = {
     &config_command,
     &bench_throughput_command,
     &bench_latency_command,
+    &bench_serve_command,
     &bench_kernels_command,
     &conform_command,
     &calibrate_command,
