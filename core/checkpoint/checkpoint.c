@@ -25,11 +25,11 @@ static const char *const harmless_patterns[] = {
     "*.self_attn.[qkv]_proj.output_zero_point",
 };
 
-tenon_status checkpoint_open(const char *folder, const model_config *config, checkpoint **opened,
-                             tenon_error *error)
+tenon_status checkpoint_open(const char *folder, load_format format, const model_config *config,
+                             checkpoint **opened, tenon_error *error)
 {
     tensor_set *tensors = NULL;
-    TENON_TRY(tensor_set_open(folder, &tensors, error));
+    TENON_TRY(tensor_set_open(folder, format, &tensors, error));
     *opened = calloc(1, sizeof **opened);
     if (!*opened) {
         tensor_set_close(tensors);

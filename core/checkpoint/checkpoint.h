@@ -9,8 +9,8 @@
 
 typedef struct checkpoint checkpoint;
 
-tenon_status checkpoint_open(const char *folder, const model_config *config, checkpoint **opened,
-                             tenon_error *error);
+tenon_status checkpoint_open(const char *folder, load_format format, const model_config *config,
+                             checkpoint **opened, tenon_error *error);
 /* Has random weights for every module of `config`, and reads no file. */
 tenon_status checkpoint_open_dummy(const model_config *config, tenon_dtype dtype,
                                    checkpoint **opened, tenon_error *error);

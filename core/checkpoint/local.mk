@@ -16,6 +16,7 @@ libcore_la_SOURCES += \
 	core/checkpoint/model_config.c core/checkpoint/model_config.h \
 	core/checkpoint/module.h \
 	core/checkpoint/module_names.c core/checkpoint/module_names.h \
+	core/checkpoint/pickle.c core/checkpoint/pickle.h \
 	core/checkpoint/quantization.c core/checkpoint/quantization.h \
 	core/checkpoint/quantization_methods.c core/checkpoint/quantization_methods.h \
 	core/checkpoint/repack.c core/checkpoint/repack.h \
@@ -23,5 +24,7 @@ libcore_la_SOURCES += \
 	core/checkpoint/safetensors.c core/checkpoint/safetensors.h \
 	core/checkpoint/safetensors_header.c core/checkpoint/safetensors_header.h \
 	core/checkpoint/stored_module.c core/checkpoint/stored_module.h \
-	core/checkpoint/tensor.h \
-	core/checkpoint/tensor_set.c core/checkpoint/tensor_set.h
+	core/checkpoint/tensor.c core/checkpoint/tensor.h \
+	core/checkpoint/tensor_set.c core/checkpoint/tensor_set.h \
+	core/checkpoint/torch_file.c core/checkpoint/torch_file.h \
+	core/checkpoint/zip.c core/checkpoint/zip.h

@@ -188,10 +188,14 @@ static tenon_status read_group_weights(const json_object *weights, quantization_
                                        tenon_error *error)
 {
     const char *strategy = json_member(weights, "group_size") ? "group" : "tensor";
+    const char *type = "int";
     bool symmetric = true;
     TENON_TRY(json_read_string(weights, "strategy", &strategy, error));
     TENON_TRY(json_read_bool(weights, "symmetric", &symmetric, error));
-    if (strcmp(text_of(json_member(weights, "type")), "float") != 0)
+    TENON_TRY(json_read_string(weights, "type", &type, error));
+    if (strcmp(type, "int") != 0 && strcmp(type, "float") != 0)
+        return refuse("type", type, "int or float weights", error);
+    if (strcmp(type, "int") == 0)
         TENON_TRY(use_integers(weights, "num_bits", 8, config, error));
     else if (is_8_bit_float(weights))
         use_fp8(config);

@@ -9,31 +9,6 @@ enum {
     MAX_HEADER_BYTES = 100 * 1000 * 1000, /* the format's own limit */
 };
 
-typedef struct element_type {
-    const char *name;
-    uint32_t bits;
-    tenon_dtype dtype;
-} element_type;
-
-static const element_type element_types[] = {
-    {"F32", 32, TENON_DTYPE_FLOAT32},   {"F16", 16, TENON_DTYPE_FLOAT16},
-    {"BF16", 16, TENON_DTYPE_BFLOAT16}, {.name = "F64", .bits = 64},
-    {.name = "F8_E4M3", .bits = 8},     {.name = "F8_E5M2", .bits = 8},
-    {.name = "I64", .bits = 64},        {.name = "I32", .bits = 32},
-    {.name = "I16", .bits = 16},        {.name = "I8", .bits = 8},
-    {.name = "U64", .bits = 64},        {.name = "U32", .bits = 32},
-    {.name = "U16", .bits = 16},        {.name = "U8", .bits = 8},
-    {.name = "BOOL", .bits = 8},
-};
-
-static const element_type *find_element_type(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(element_types); i++)
-        if (strcmp(name, element_types[i].name) == 0)
-            return &element_types[i];
-    return NULL;
-}
-
 /* Whether `list` holds at most `capacity` whole numbers, none of them negative. */
 static bool read_numbers(const json_object *list, uint64_t *numbers, uint32_t capacity,
                          uint32_t *count)
@@ -54,20 +29,14 @@ static tenon_status read_type_and_shape(const json_object *entry, tensor *self, 
 {
     self->type_name = "";
     TENON_TRY(json_read_string(entry, "dtype", &self->type_name, error));
-    const element_type *type = find_element_type(self->type_name);
+    const tensor_type *type = tensor_type_find(self->type_name);
     if (!type)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "its dtype \"%.20s\" is unknown",
                           self->type_name);
     if (!read_numbers(json_member(entry, "shape"), self->shape, TENSOR_MAX_RANK, &self->rank))
         return TENON_FAIL(error, TENON_ERROR_INVALID, "its shape is not a list of up to %d sizes",
                           TENSOR_MAX_RANK);
-
-    self->dtype = type->dtype;
-    self->bytes = type->bits / 8;
-    for (uint32_t axis = 0; axis < self->rank; axis++)
-        if (__builtin_mul_overflow(self->bytes, self->shape[axis], &self->bytes))
-            return TENON_FAIL(error, TENON_ERROR_INVALID, "its shape is impossibly large");
-    return TENON_OK;
+    return tensor_take_type(self, type, error);
 }
 
 static tenon_status read_tensor(const json_object *entry, const uint8_t *data, uint64_t data_bytes,

@@ -1,11 +1,9 @@
 #include "checkpoint/stored_module.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 enum {
     NAME_CAPACITY = MODULE_NAME_CAPACITY + 32,
-    SHAPE_TEXT_CAPACITY = 24 * TENSOR_MAX_RANK,
 };
 
 /* A fused tensor is a parameter rather than a module, so its name has no ".weight". */
@@ -76,13 +74,6 @@ stored_module stored_module_locate(tensor_set *tensors, const checkpoint_module 
     return self;
 }
 
-bool tensor_has_type(const tensor *self, const char *type)
-{
-    if (!self->data)
-        return false;
-    return type ? strcmp(self->type_name, type) == 0 : self->dtype != TENON_DTYPE_NONE;
-}
-
 tenon_status stored_module_need(const stored_module *self, const char *suffix, const char *type,
                                 tensor *found, tenon_error *error)
 {
@@ -114,51 +105,4 @@ tenon_status stored_module_claim_zeros(const stored_module *self, const char *su
                               "is not zero; use the config.json that belongs to these weights",
                               found.name);
     return TENON_OK;
-}
-
-bool tensor_is_matrix(const tensor *self, uint64_t rows, uint64_t columns)
-{
-    return self->rank == 2 && self->shape[0] == rows && self->shape[1] == columns;
-}
-
-uint64_t tensor_element_count(const tensor *self)
-{
-    uint64_t count = 1;
-    for (uint32_t axis = 0; axis < self->rank; axis++)
-        count *= self->shape[axis];
-    return count;
-}
-
-static const char *shape_text(const uint64_t *shape, uint32_t rank, char text[SHAPE_TEXT_CAPACITY])
-{
-    size_t used = 0;
-    text[0] = '\0';
-    for (uint32_t axis = 0; axis < rank; axis++)
-        used += (size_t)snprintf(text + used, SHAPE_TEXT_CAPACITY - used, "%s%" PRIu64,
-                                 axis ? ", " : "", shape[axis]);
-    return text;
-}
-
-static tenon_status expect_shape(const tensor *self, const uint64_t *shape, uint32_t rank,
-                                 tenon_error *error)
-{
-    if (self->rank == rank && memcmp(self->shape, shape, rank * sizeof *shape) == 0)
-        return TENON_OK;
-    char actual[SHAPE_TEXT_CAPACITY], wanted[SHAPE_TEXT_CAPACITY];
-    return TENON_FAIL(error, TENON_ERROR_INVALID,
-                      "tensor %s has the shape [%s], but config.json implies [%s]; use the "
-                      "config.json that belongs to these weights",
-                      self->name, shape_text(self->shape, self->rank, actual),
-                      shape_text(shape, rank, wanted));
-}
-
-tenon_status tensor_expect_matrix(const tensor *self, uint64_t rows, uint64_t columns,
-                                  tenon_error *error)
-{
-    return expect_shape(self, (const uint64_t[]){rows, columns}, 2, error);
-}
-
-tenon_status tensor_expect_vector(const tensor *self, uint64_t length, tenon_error *error)
-{
-    return expect_shape(self, &length, 1, error);
 }

@@ -5,9 +5,6 @@
 #include "checkpoint/module.h"
 #include "checkpoint/tensor_set.h"
 
-/* In place of a type's name: F32, F16 or BF16. */
-#define ANY_FLOAT NULL
-
 typedef struct stored_module {
     tensor_set *tensors;
     const checkpoint_module *module;
@@ -33,12 +30,5 @@ tenon_status stored_module_need(const stored_module *self, const char *suffix, c
 /* For tensors that some writers add, and that are harmless only if they are all zero. */
 tenon_status stored_module_claim_zeros(const stored_module *self, const char *suffix,
                                        tenon_error *error);
-
-bool tensor_has_type(const tensor *self, const char *type);
-bool tensor_is_matrix(const tensor *self, uint64_t rows, uint64_t columns);
-uint64_t tensor_element_count(const tensor *self);
-tenon_status tensor_expect_matrix(const tensor *self, uint64_t rows, uint64_t columns,
-                                  tenon_error *error);
-tenon_status tensor_expect_vector(const tensor *self, uint64_t length, tenon_error *error);
 
 #endif

@@ -1,19 +1,33 @@
 #include "checkpoint/tensor_set.h"
 
 #include "checkpoint/safetensors.h"
+#include "checkpoint/torch_file.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <json_object_iterator.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SINGLE_FILE "model.safetensors"
-#define INDEX_FILE "model.safetensors.index.json"
+typedef struct container {
+    load_format format;
+    const char *single_file, *index_file;
+} container;
+
+/* In order of preference. */
+static const container containers[] = {
+    {LOAD_FORMAT_SAFETENSORS, "model.safetensors", "model.safetensors.index.json"},
+    {LOAD_FORMAT_PT, "pytorch_model.bin", "pytorch_model.bin.index.json"},
+};
 
 typedef struct shard {
     char name[NAME_MAX + 1];
-    safetensors_file file;
+    safetensors_file safetensors;
+    torch_file torch;
+    const tensor *tensors; /* of whichever is open */
+    size_t tensor_count;
 } shard;
 
 typedef struct entry {
@@ -24,6 +38,7 @@ typedef struct entry {
 } entry;
 
 struct tensor_set {
+    const container *container;
     shard *shards;
     size_t shard_count;
     entry *entries; /* sorted by name */
@@ -45,20 +60,28 @@ static tenon_status add_shard(tensor_set *set, const char *folder, const char *n
         if (strcmp(set->shards[i].name, name) == 0)
             return TENON_OK;
     if (!folder_has(folder, name))
-        return TENON_FAIL(error, TENON_ERROR_IO,
-                          "%s lacks %s, which " INDEX_FILE " lists; finish the download", folder,
-                          name);
+        return TENON_FAIL(error, TENON_ERROR_IO, "%s lacks %s, which %s lists; finish the download",
+                          folder, name, set->container->index_file);
 
     shard *grown = realloc(set->shards, (set->shard_count + 1) * sizeof *grown);
     if (!grown)
         return FAIL_NO_MEMORY(error, "the list of weight files");
     set->shards = grown;
     shard *added = &grown[set->shard_count];
+    *added = (shard){0};
     snprintf(added->name, sizeof added->name, "%s", name);
 
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, name, error));
-    TENON_TRY(safetensors_open(path, &added->file, error));
+    if (set->container->format == LOAD_FORMAT_PT) {
+        TENON_TRY(torch_file_open(path, &added->torch, error));
+        added->tensors = added->torch.tensors;
+        added->tensor_count = added->torch.tensor_count;
+    } else {
+        TENON_TRY(safetensors_open(path, &added->safetensors, error));
+        added->tensors = added->safetensors.tensors;
+        added->tensor_count = added->safetensors.tensor_count;
+    }
     set->shard_count++;
     return TENON_OK;
 }
@@ -68,7 +91,8 @@ static tenon_status add_listed_shards(tensor_set *set, const char *folder, json_
 {
     if (!json_object_is_type(weight_map, json_type_object))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s/" INDEX_FILE " has no \"weight_map\"; download it again", folder);
+                          "%s/%s has no \"weight_map\"; download it again", folder,
+                          set->container->index_file);
 
     const struct json_object_iterator end = json_object_iter_end(weight_map);
     for (struct json_object_iterator item = json_object_iter_begin(weight_map);
@@ -78,37 +102,63 @@ static tenon_status add_listed_shards(tensor_set *set, const char *folder, json_
         if (!json_object_is_type(name, json_type_string) ||
             strchr(json_object_get_string(name), '/'))
             return TENON_FAIL(error, TENON_ERROR_INVALID,
-                              "%s/" INDEX_FILE " must give %.200s the name of a file beside it",
-                              folder, json_object_iter_peek_name(&item));
+                              "%s/%s must give %.200s the name of a file beside it", folder,
+                              set->container->index_file, json_object_iter_peek_name(&item));
         TENON_TRY(add_shard(set, folder, json_object_get_string(name), error));
     }
     return TENON_OK;
 }
 
-static tenon_status open_shards(tensor_set *set, const char *folder, tenon_error *error)
+static tenon_status open_index(tensor_set *set, const char *folder, tenon_error *error)
 {
-    if (folder_has(folder, SINGLE_FILE))
-        return add_shard(set, folder, SINGLE_FILE, error);
-    if (folder_has(folder, INDEX_FILE)) {
-        char path[PATH_MAX];
-        json_object *index = NULL;
-        TENON_TRY(path_join(path, folder, INDEX_FILE, error));
-        TENON_TRY(json_load(path, &index, error));
-        const tenon_status status =
-            add_listed_shards(set, folder, json_member(index, "weight_map"), error);
-        json_object_put(index);
-        return status;
+    char path[PATH_MAX];
+    json_object *index = NULL;
+    TENON_TRY(path_join(path, folder, set->container->index_file, error));
+    TENON_TRY(json_load(path, &index, error));
+    const tenon_status status =
+        add_listed_shards(set, folder, json_member(index, "weight_map"), error);
+    json_object_put(index);
+    return status;
+}
+
+/* AutoGPTQ named the file after its settings, as in gptq_model-4bit-128g.safetensors. */
+static bool find_only_safetensors(const char *folder, char name[NAME_MAX + 1])
+{
+    size_t count = 0;
+    DIR *listing = opendir(folder);
+    for (const struct dirent *next; listing && (next = readdir(listing));) {
+        if (fnmatch("*.safetensors", next->d_name, FNM_PERIOD) == 0) {
+            snprintf(name, NAME_MAX + 1, "%s", next->d_name);
+            count++;
+        }
     }
-    if (folder_has(folder, "pytorch_model.bin") ||
-        folder_has(folder, "pytorch_model.bin.index.json"))
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                          "%s has its weights only as pytorch_model*.bin; convert them to "
-                          "safetensors with transformers' save_pretrained",
-                          folder);
+    if (listing)
+        closedir(listing);
+    return count == 1 && fnmatch("*-of-*", name, 0) != 0 && folder_has(folder, name);
+}
+
+static tenon_status open_shards(tensor_set *set, const char *folder, load_format format,
+                                tenon_error *error)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(containers); i++) {
+        set->container = &containers[i];
+        if (format != LOAD_FORMAT_AUTO && format != containers[i].format)
+            continue;
+        if (folder_has(folder, containers[i].single_file))
+            return add_shard(set, folder, containers[i].single_file, error);
+        if (folder_has(folder, containers[i].index_file))
+            return open_index(set, folder, error);
+    }
+    char name[NAME_MAX + 1];
+    set->container = &containers[format == LOAD_FORMAT_PT];
+    if (format != LOAD_FORMAT_PT && find_only_safetensors(folder, name))
+        return add_shard(set, folder, name, error);
     return TENON_FAIL(error, TENON_ERROR_IO,
-                      "%s has neither " SINGLE_FILE " nor " INDEX_FILE "; download the weights, or "
-                      "use --load-format dummy for random ones",
-                      folder);
+                      "%s has neither %s nor %s%s; download the weights, or use --load-format "
+                      "dummy for random ones",
+                      folder, set->container->single_file, set->container->index_file,
+                      format == LOAD_FORMAT_AUTO ? ", and no pytorch_model*.bin"
+                                                 : ", which load_format asks for");
 }
 
 static int compare_names(const void *left, const void *right)
@@ -120,15 +170,15 @@ static tenon_status list_entries(tensor_set *set, const char *folder, tenon_erro
 {
     size_t count = 0;
     for (size_t i = 0; i < set->shard_count; i++)
-        count += set->shards[i].file.tensor_count;
+        count += set->shards[i].tensor_count;
     set->entries = calloc(count + 1, sizeof(entry));
     if (!set->entries)
         return FAIL_NO_MEMORY(error, "the list of tensors");
 
     for (size_t i = 0; i < set->shard_count; i++) {
         const shard *owner = &set->shards[i];
-        for (size_t t = 0; t < owner->file.tensor_count; t++) {
-            const tensor *next = &owner->file.tensors[t];
+        for (size_t t = 0; t < owner->tensor_count; t++) {
+            const tensor *next = &owner->tensors[t];
             set->entries[set->entry_count++] =
                 (entry){.name = next->name, .tensor = next, .shard = owner};
         }
@@ -146,12 +196,13 @@ static tenon_status list_entries(tensor_set *set, const char *folder, tenon_erro
     return TENON_OK;
 }
 
-tenon_status tensor_set_open(const char *folder, tensor_set **set, tenon_error *error)
+tenon_status tensor_set_open(const char *folder, load_format format, tensor_set **set,
+                             tenon_error *error)
 {
     *set = calloc(1, sizeof **set);
     if (!*set)
         return FAIL_NO_MEMORY(error, "the list of tensors");
-    tenon_status status = open_shards(*set, folder, error);
+    tenon_status status = open_shards(*set, folder, format, error);
     if (status == TENON_OK)
         status = list_entries(*set, folder, error);
     if (status != TENON_OK) {
@@ -165,8 +216,10 @@ void tensor_set_close(tensor_set *set)
 {
     if (!set)
         return;
-    for (size_t i = 0; i < set->shard_count; i++)
-        safetensors_close(&set->shards[i].file);
+    for (size_t i = 0; i < set->shard_count; i++) {
+        safetensors_close(&set->shards[i].safetensors);
+        torch_file_close(&set->shards[i].torch);
+    }
     free(set->shards);
     free(set->entries);
     free(set);
@@ -195,6 +248,8 @@ const tensor *tensor_set_claim_leftover(tensor_set *set)
 /* The mapping is read-only, so advice that spills onto a neighbour's page loses nothing. */
 static void advise(const tensor *self, int advice)
 {
+    if (self->is_copy)
+        return;
     const size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
     madvise((void *)(self->data - before), before + self->bytes, advice);
 }

@@ -3,10 +3,12 @@
 #define TENON_CHECKPOINT_TENSOR_SET_H
 
 #include "checkpoint/tensor.h"
+#include "config/settings.h"
 
 typedef struct tensor_set tensor_set;
 
-tenon_status tensor_set_open(const char *folder, tensor_set **set, tenon_error *error);
+tenon_status tensor_set_open(const char *folder, load_format format, tensor_set **set,
+                             tenon_error *error);
 void tensor_set_close(tensor_set *set); /* accepts NULL */
 
 /* Borrowed, or NULL. The set remembers which tensors were asked for. */

@@ -15,8 +15,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char single_weights[] = "model.safetensors";
-static const char weight_index[] = "model.safetensors.index.json";
+/* One file, an index of shards, or whatever there is; in order of preference. */
+static const struct {
+    const char *single, *index, *wildcard;
+} weight_forms[] = {
+    {"model.safetensors", "model.safetensors.index.json", "*.safetensors"},
+    {"pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model*.bin"},
+};
 
 static const char *const description_files[] = {
     "config.json",          "generation_config.json", "hf_quant_config.json",
@@ -97,7 +102,8 @@ static tenon_status fetch_file(pull *self, const remote_file *file, char path[PA
     return status;
 }
 
-static tenon_status want_shards(pull *self, json_object *weight_map, tenon_error *error)
+static tenon_status want_shards(pull *self, const char *weight_index, json_object *weight_map,
+                                tenon_error *error)
 {
     if (!json_object_is_type(weight_map, json_type_object))
         return TENON_FAIL(error, TENON_ERROR_INVALID, "%s has no \"weight_map\"", weight_index);
@@ -115,24 +121,31 @@ static tenon_status want_shards(pull *self, json_object *weight_map, tenon_error
     return TENON_OK;
 }
 
+static tenon_status want_indexed(pull *self, const char *name, tenon_error *error)
+{
+    char path[PATH_MAX];
+    json_object *index;
+    TENON_TRY(fetch_file(self, find_file(self, name), path, error));
+    TENON_TRY(json_load(path, &index, error));
+    const tenon_status status = want_shards(self, name, json_member(index, "weight_map"), error);
+    json_object_put(index);
+    return status;
+}
+
 /* Repositories often hold the same weights in several forms. */
 static tenon_status want_weights(pull *self, tenon_error *error)
 {
-    if (want(self, single_weights))
-        return TENON_OK;
-    if (want(self, weight_index)) {
-        char path[PATH_MAX];
-        json_object *index;
-        TENON_TRY(fetch_file(self, find_file(self, weight_index), path, error));
-        TENON_TRY(json_load(path, &index, error));
-        const tenon_status status = want_shards(self, json_member(index, "weight_map"), error);
-        json_object_put(index);
-        return status;
+    for (size_t i = 0; i < ARRAY_LENGTH(weight_forms); i++) {
+        if (want(self, weight_forms[i].single))
+            return TENON_OK;
+        if (want(self, weight_forms[i].index))
+            return want_indexed(self, weight_forms[i].index, error);
+        if (want(self, weight_forms[i].wildcard))
+            return TENON_OK;
     }
-    if (want(self, "*.safetensors"))
-        return TENON_OK;
     return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                      "it has no safetensors weights; choose a model or a revision that has");
+                      "it has no safetensors and no pytorch_model*.bin; choose a model or a "
+                      "revision that has weights in either form");
 }
 
 static tenon_status choose_files(pull *self, tenon_error *error)

@@ -165,7 +165,11 @@ static tenon_status open_source(conversion *self, const tenon_settings *settings
                           "compressed-tensors has no form for the transposed weights of %s: run "
                           "it with --quantization fp8 instead",
                           config->architecture);
-    TENON_TRY(checkpoint_open(self->folder, config, &self->source, error));
+    if (settings->load_format == LOAD_FORMAT_DUMMY)
+        return TENON_FAIL(
+            error, TENON_ERROR_SETTING,
+            "load_format is dummy, so there are no weights to quantize: set it to auto");
+    TENON_TRY(checkpoint_open(self->folder, settings->load_format, config, &self->source, error));
     return layout_check(config, self->source, error);
 }
 

@@ -22,6 +22,7 @@ typedef enum cache_request {
 typedef enum load_format {
     LOAD_FORMAT_AUTO,
     LOAD_FORMAT_SAFETENSORS,
+    LOAD_FORMAT_PT,
     LOAD_FORMAT_DUMMY,
 } load_format;
 

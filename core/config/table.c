@@ -30,6 +30,7 @@ static const setting_choice cache_requests[] = {
 static const setting_choice load_formats[] = {
     {"auto", LOAD_FORMAT_AUTO},
     {"safetensors", LOAD_FORMAT_SAFETENSORS},
+    {"pt", LOAD_FORMAT_PT},
     {"dummy", LOAD_FORMAT_DUMMY},
     {0},
 };
@@ -79,7 +80,8 @@ static const setting_row rows[] = {
              "neutral values (vllm), or that file in another folder."},
     {FIELD(load_format), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
      .choices = load_formats, .default_value = "auto",
-     .help = "How weights are read. dummy makes random ones, and needs only config.json."},
+     .help = "Which weight files are read. auto prefers safetensors to pt, which is "
+             "pytorch_model*.bin. dummy makes random weights, and needs only config.json."},
     {FIELD(quantization), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
      .choices = quantizations, .default_value = "auto",
      .help = "auto is the checkpoint's own format, and any other value must match it; only fp8 "

@@ -77,7 +77,7 @@ static tenon_status load_model(tenon_engine *self, tenon_error *error)
         .config = &self->description.config,
         .folder = self->description.folder,
         .kv_scales_path = self->backend->settings.quantization_param_path,
-        .dummy_weights = self->backend->settings.load_format == LOAD_FORMAT_DUMMY,
+        .format = self->backend->settings.load_format,
         .backend = self->backend->ops,
         .device = self->backend->device,
         .shape = &self->shape,

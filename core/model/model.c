@@ -70,8 +70,9 @@ static tenon_status load_weights(model *self, const model_load_args *args, tenon
 
     checkpoint *source = NULL;
     const tenon_dtype dtype = args->shape->requirements->model_dtype;
-    TENON_TRY(args->dummy_weights ? checkpoint_open_dummy(config, dtype, &source, error)
-                                  : checkpoint_open(args->folder, config, &source, error));
+    TENON_TRY(args->format == LOAD_FORMAT_DUMMY
+                  ? checkpoint_open_dummy(config, dtype, &source, error)
+                  : checkpoint_open(args->folder, args->format, config, &source, error));
     tenon_status status = check_source(self, args, source, error);
     for (uint32_t index = 0; index < layout_count(config) && status == TENON_OK; index++)
         status = prepare_weight(self, source, index, error);
@@ -126,9 +127,9 @@ tenon_status model_load(const model_load_args *args, model **loaded, tenon_error
     const tenon_dtype quantized = self->config.quantization.dtype;
     log_write(TENON_LOG_INFO, "loaded %s, %.1f million %sparameters in %s%s%s, in %.2f s",
               self->config.architecture, (double)model_parameter_count(&self->config) / 1e6,
-              args->dummy_weights ? "random " : "", quantized ? dtype_name(quantized) : "",
-              quantized ? " and " : "", dtype_name(args->shape->requirements->model_dtype),
-              clock_seconds() - start);
+              args->format == LOAD_FORMAT_DUMMY ? "random " : "",
+              quantized ? dtype_name(quantized) : "", quantized ? " and " : "",
+              dtype_name(args->shape->requirements->model_dtype), clock_seconds() - start);
     *loaded = self;
     return TENON_OK;
 }

@@ -10,7 +10,7 @@ typedef struct model_load_args {
     const model_config *config; /* copied */
     const char *folder;
     const char *kv_scales_path; /* or NULL */
-    bool dummy_weights;         /* seeded random weights; the folder is not read */
+    load_format format;         /* with dummy weights, the folder is not read */
     /* Both outlive the model, and the device has reserved `shape`. */
     const tenon_backend *backend;
     tenon_device *device;

@@ -5,7 +5,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from program import BUILD_DIR, PROGRAM
+from program import BUILD_DIR, PROGRAM, SOURCE_DIR
 from selection import FN_TYPES, FNUZ_TYPES, WIDE_TYPES, SelectionTest
 
 SKIPPED = 77
@@ -39,6 +39,17 @@ class Cuda(SelectionTest):
         error = self.plan("cuda:7.5", "auto", status=1)["error"]
         self.assertRegex(error, r"cuda-sm80 on cuda:0: [^;]*8\.0")
         self.assertRegex(error, r"cuda-sm90 on cuda:0: [^;]*9\.0")
+
+    def test_an_fp8_mixture_of_experts_is_judged_from_its_config_alone(self) -> None:
+        model = str(SOURCE_DIR / "tests/bench/models/qwen2-moe-16b-fp8")
+        self.assertRegex(self.plan("cuda:7.5", "auto", model, status=1)["error"], r"8\.0")
+        for capability, verdict in {
+            "8.0": ("cuda-sm80", "emulated"),
+            "8.9": ("cuda-sm80", "native"),
+            "9.0": ("cuda-sm90", "native"),
+        }.items():
+            report = self.plan(f"cuda:{capability}", "auto", model)
+            self.assertEqual((report["backend"], report["support"]), verdict)
 
     def test_a_native_device_beats_an_emulating_one(self) -> None:
         report = self.plan("cuda:8.0", "fp8", "--assume-device", "cuda:8.9")

@@ -5,6 +5,13 @@
 #include "folder.h"
 
 #define LLAMA3 "'rope_type':'llama3','factor':8,'low_freq_factor':1,'high_freq_factor':4"
+#define QUANTIZED(fields) "'quantization_config':{" fields "}"
+#define GROUP(fields) QUANTIZED("'config_groups':{'g':{" fields "}}")
+#define OPT "'model_type':'opt','ffn_dim':64"
+#define GPT2 "'model_type':'gpt2','n_layer':2,'n_embd':64,'n_head':1"
+#define MOE                                                                                        \
+    "'model_type':'qwen2_moe','num_experts':4,'num_experts_per_tok':2,'moe_intermediate_size':64," \
+    "'shared_expert_intermediate_size':96"
 
 /* A later key replaces an earlier one, so `fields` can change anything. */
 static void write_config(const char *folder, const char *fields)
@@ -114,6 +121,16 @@ static void scaling_extends_the_length(void **state)
         assert_int_equal(config_with(*state, cases[i].fields).max_length, cases[i].max_length);
 }
 
+static void only_layers_that_exist_widen_the_ffn(void **state)
+{
+    const model_config routed = config_with(*state, MOE);
+    const model_config mixed = config_with(*state, MOE ",'mlp_only_layers':[1,7]");
+    assert_int_equal(model_config_widest_ffn(&routed), 96);
+    assert_int_equal(model_config_widest_ffn(&mixed), 512);
+    assert_memory_equal(mixed.experts.routed, ((bool[]){true, false, true}), 3);
+    assert_int_equal(config_with(*state, MOE ",'decoder_sparse_step':4").experts.count, 0);
+}
+
 static void refusals_name_the_cause(void **state)
 {
     static const struct {
@@ -125,6 +142,30 @@ static void refusals_name_the_cause(void **state)
         {"'model_type':'gpt_neox'", "\"gpt_neox\" is not supported"},
         {"'model_type':null", "neither \"architectures\" nor \"model_type\""},
         {"'quantization_config':{'quant_method':'bitsandbytes'}", "bitsandbytes is not supported"},
+        {QUANTIZED("'quant_method':'gptq','bits':3"), "\"bits\": 3 is not supported"},
+        {QUANTIZED("'bits':4,'checkpoint_format':'marlin'"), "the gptq or gptq_v2 layout"},
+        {QUANTIZED("'bits':4,'is_marlin_format':true"), "the gptq or gptq_v2 layout"},
+        {QUANTIZED("'bits':4,'group_size':-2"), "\"group_size\" must be a whole number"},
+        {QUANTIZED("'quant_method':'awq','version':'gemv'"), "AWQ's gemm layout"},
+        {QUANTIZED("'quant_method':'fp8','activation_scheme':'x'"), "static or dynamic"},
+        {QUANTIZED("'quant_method':'fp8','weight_block_size':[128]"), "must be two sizes"},
+        {QUANTIZED("'quant_algo':'NVFP4'"), "\"quant_algo\": NVFP4 is not supported"},
+        {QUANTIZED("'config_groups':{},'format':'int-quantized'"), "int-quantized is not"},
+        {QUANTIZED("'config_groups':{},'sparsity_config':{'format':'sparse-24'}"), "sparse-24"},
+        {QUANTIZED("'config_groups':{},'transform_config':{'config_groups':{}}"), "no transforms"},
+        {QUANTIZED("'config_groups':{},'kv_cache_scheme':{'type':'int'}"), "an FP8 cache"},
+        {GROUP("'weights':{'type':'float','num_bits':4}"), "\"num_bits\": 4 is not"},
+        {GROUP("'weights':{'type':'codebook','num_bits':4}"), "codebook is not"},
+        {GROUP("'weights':{'strategy':'tensor_group'}"), "tensor_group is not"},
+        {GROUP("'weights':{'num_bits':4},'input_activations':{'type':'float'}"), "W4A16"},
+        {OPT ",'do_layer_norm_before':false", "\"do_layer_norm_before\": false is not"},
+        {OPT ",'word_embed_proj_dim':512", "\"word_embed_proj_dim\" of 512 is not"},
+        {OPT ",'activation_function':'silu'", "is relu, gelu or gelu_new"},
+        {GPT2 ",'scale_attn_by_inverse_layer_idx':true", "in which it is false"},
+        {"'model_type':'mixtral'", "\"num_experts\" is missing"},
+        {MOE ",'num_experts_per_tok':5", "\"num_experts_per_tok\" must be from 1 to 4"},
+        {MOE ",'mlp_only_layers':['0']", "a list of layer numbers"},
+        {MOE ",'use_sliding_window':true", "list them in \"layer_types\""},
         {"'compression_config':{}", "16-bit checkpoint"},
         {"'hidden_act':'gelu'", "\"gelu\" is not supported"},
         {"'torch_dtype':'int8'", "\"torch_dtype\" must be float32, float16 or bfloat16"},
@@ -258,6 +299,7 @@ int main(void)
         FOLDER_TEST(a_window_that_no_layer_uses_is_none),
         FOLDER_TEST(every_spelling_of_a_rope_agrees),
         FOLDER_TEST(scaling_extends_the_length),
+        FOLDER_TEST(only_layers_that_exist_widen_the_ffn),
         FOLDER_TEST(refusals_name_the_cause),
         FOLDER_TEST(generation_is_neutral_without_its_file),
         FOLDER_TEST(generation_defaults_and_end_tokens_are_read),

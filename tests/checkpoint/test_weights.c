@@ -146,7 +146,8 @@ static void releasing_a_weight_gives_its_pages_back(void **state)
     checkpoint *source = NULL;
     host_part part;
     tenon_error error;
-    assert_int_equal(checkpoint_open(*state, &(model_config){0}, &source, &error), TENON_OK);
+    assert_int_equal(checkpoint_open(*state, LOAD_FORMAT_AUTO, &(model_config){0}, &source, &error),
+                     TENON_OK);
     assert_int_equal(checkpoint_read(source, &module, &part, &error), TENON_OK);
     assert_int_equal(memcmp(part.part.data, bytes + size - (32 << 20), 32 << 20), 0);
     const long before = resident_bytes();

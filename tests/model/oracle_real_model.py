@@ -33,7 +33,12 @@ def main() -> int:
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(args.model)
     chats = [[{"role": "user", "content": question}] for question in QUESTIONS]
-    prompts = tokenizer.apply_chat_template(chats, add_generation_prompt=True, return_dict=False)
+    if tokenizer.chat_template:
+        prompts = tokenizer.apply_chat_template(
+            chats, add_generation_prompt=True, return_dict=False
+        )
+    else:
+        prompts = tokenizer(QUESTIONS)["input_ids"]
     prompts += tokenizer(OPENINGS)["input_ids"]
     flags = ("--backend", "cpu", "--dtype", "float32")
     run = generate(args.program, args.model, prompts, NEW_TOKENS, *flags)

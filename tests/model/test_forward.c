@@ -182,7 +182,7 @@ static tenon_status load(tenon_device *device, uint32_t layer_count, bool tied, 
     const tenon_shape shape = model_shape(&config, &requirements);
     const model_load_args args = {
         .config = &config,
-        .dummy_weights = true,
+        .format = LOAD_FORMAT_DUMMY,
         .backend = &checking_backend,
         .device = device,
         .shape = &shape,
@@ -248,6 +248,25 @@ static void sizes_follow_from_the_config(void **state)
     assert_int_equal(model_cache_bytes_per_token(&newer, TENON_DTYPE_FP8_E5M2), 64 << 10);
 }
 
+/* Beside the head and the embedding, which keep 16 bits, and with a scale for 128 weights. */
+static void quantized_and_routed_sizes_follow_too(void **state)
+{
+    (void)state;
+    const model_config gptq = read_bench_model("llama-3.1-8b-gptq");
+    const model_config routed = read_bench_model("qwen2-moe-16b-fp8");
+    const uint64_t projections = UINT64_C(32) * 4096 * (6144 + 4096 + 3 * 14336);
+    assert_int_equal(model_weight_bytes(&gptq, TENON_DTYPE_FLOAT16),
+                     2 * (8030261248 - projections) + projections / 2 + 2 * projections / 128);
+    assert_int_equal(model_parameter_count(&routed), 16879798272);
+
+    const tenon_requirements needs = model_requirements(&routed);
+    const tenon_shape shape = model_shape(&routed, &needs);
+    assert_int_equal(needs.features, TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_ROUTED_FFN |
+                                         TENON_FEATURE_SHARED_EXPERT);
+    assert_true(shape.expert_count == 64 && shape.experts_per_row == 6);
+    assert_true(shape.expert_ffn_size == 1408 && shape.ffn_size == 2816);
+}
+
 static void features_are_required_only_when_used(void **state)
 {
     (void)state;
@@ -264,6 +283,7 @@ int main(void)
         cmocka_unit_test(hints_about_later_calls_come_true),
         cmocka_unit_test(running_out_of_device_memory_at_any_point_leaks_nothing),
         cmocka_unit_test(sizes_follow_from_the_config),
+        cmocka_unit_test(quantized_and_routed_sizes_follow_too),
         cmocka_unit_test(features_are_required_only_when_used),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,13 +3,11 @@
 import json
 import math
 import os
-import tempfile
 import unittest
-from pathlib import Path
 
 from cases import MODELS
-from program import Run, generate
-from seeded_model import Tensor, seeded_weights, write_model, write_safetensors
+from folder_case import FolderCase
+from seeded_model import Tensor, seeded_weights, write_safetensors
 
 CONFIG = MODELS["llama"]
 INDEX = "model.safetensors.index.json"
@@ -17,25 +15,13 @@ SECOND_SHARD = "model-00002-of-00002.safetensors"
 UP = "model.layers.1.mlp.up_proj.weight"
 
 
-class ModelFolders(unittest.TestCase):
+class ModelFolders(FolderCase):
     def setUp(self) -> None:
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.folder = Path(scratch.name, "model")
+        super().setUp()
         self.tensors = seeded_weights(CONFIG, "BF16")
 
     def write(self, shards: int = 1, **changes: object) -> None:
-        write_model(self.folder, CONFIG | changes, self.tensors, shards)
-
-    def generate(self, *flags: str) -> Run:
-        program = os.environ["TEST_PROGRAM"]
-        return generate(program, self.folder, [[1, 2, 3]], 8, "--backend", "cpu", *flags)
-
-    def assert_refused(self, *phrases: str) -> None:
-        run = self.generate()
-        self.assertEqual((run.status, run.results), (1, []), run.log)
-        for phrase in (str(self.folder), *phrases):
-            self.assertIn(phrase, run.log)
+        self.replace_folder(CONFIG | changes, self.tensors, shards)
 
     def test_missing_tensor(self) -> None:
         del self.tensors[UP]
@@ -110,10 +96,10 @@ class ModelFolders(unittest.TestCase):
         (self.folder / INDEX).write_text("{}")
         self.assert_refused(INDEX, "weight_map")
 
-    def test_pickled_weights(self) -> None:
+    def test_weights_under_the_name_of_another_format(self) -> None:
         self.write()
         (self.folder / "model.safetensors").rename(self.folder / "pytorch_model.bin")
-        self.assert_refused("pytorch_model*.bin", "save_pretrained")
+        self.assert_refused("pytorch_model.bin", "not written by torch.save")
 
     def test_no_weights(self) -> None:
         self.write()

@@ -88,6 +88,11 @@ class PullTest(unittest.TestCase):
         self.hub.files = needed | {"consolidated.safetensors": b"12"}
         self.finish(self.start(), needed)
 
+    def test_takes_torch_files_where_there_are_no_safetensors(self) -> None:
+        needed = {"config.json": b"{}", "pytorch_model.bin": b"1"}
+        self.hub.files = needed | {"training_args.bin": b"2", "tf_model.h5": b"3"}
+        self.finish(self.start(), needed)
+
     def test_a_new_commit_fetches_only_what_changed(self) -> None:
         first = self.finish(self.start())
         self.hub.commit, self.hub.downloads = "b" * 40, []
@@ -182,7 +187,7 @@ class PullTest(unittest.TestCase):
         self.assert_fails(self.start(NAME, "--revision", "../x"), "revision", status=2)
         self.assert_fails(self.start(HF_ENDPOINT="hub"), "HF_ENDPOINT", status=2)
         self.assert_fails(self.start(HF_HUB_CACHE=f"{PROGRAM}/cache"), "set HF_HUB_CACHE")
-        self.hub.files = {"config.json": b"{}", "pytorch_model.bin": b"x"}
+        self.hub.files = {"config.json": b"{}", "model.gguf": b"x"}
         self.assert_fails(self.start(), "no safetensors")
         self.hub.files = {"model.gguf": b"x"}
         self.assert_fails(self.start(), "no config.json")
