@@ -55,8 +55,12 @@ static tenon_status add_scheme(const conversion *self, json_object *root, tenon_
     if (!scheme)
         return FAIL_NO_MEMORY(error, "config.json");
     json_object_object_add(root, "quantization_config", scheme);
-    json_object_object_add(scheme, "kv_cache_scheme",
-                           self->scales.layer_count ? json_tokener_parse(cache_scheme) : NULL);
+    if (self->scales.layer_count) {
+        json_object_object_add(scheme, "kv_cache_scheme", json_tokener_parse(cache_scheme));
+        /* compressed-tensors sizes the scales by this key, which OPT's config lacks. */
+        json_object_object_add(root, "num_key_value_heads",
+                               json_object_new_uint64(self->config.kv_heads));
+    }
     for (uint32_t index = 0; index < layout_count(&self->config); index++) {
         const weight_layout layout = layout_at(&self->config, index);
         if (layout.part_count && layout.parts[0].kind == MODULE_ROUTER)

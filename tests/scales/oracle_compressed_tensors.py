@@ -64,7 +64,7 @@ def check(program: str, model: Path, text: Path, scratch: Path) -> list[str]:
     tenon("calibrate", model, "--output", scales)
     ours = json.loads(tenon("perplexity", written, "--json"))["perplexity"]
 
-    unpacking = transformers.CompressedTensorsConfig(run_compressed=False)
+    unpacking = transformers.CompressedTensorsConfig(dequantize=True)
     original, restored = load(model), load(written, quantization_config=unpacking)
     tokenizer = transformers.AutoTokenizer.from_pretrained(written)
     ids = tokenizer(text.read_text(), return_tensors="pt").input_ids[:, :TOKENS]

@@ -6,6 +6,7 @@ import json
 import math
 import os
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -13,10 +14,13 @@ import time
 import unittest
 from array import array
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from format_cases import GPT2, MIXTRAL, OPT, QWEN2_MOE
 from program import Result
 from scales_case import ScalesTest
+from seeded_formats import Model
 from seeded_model import Tensor, seeded_bytes, seeded_weights
 from uneven_model import CONFIG, HEADS, HIDDEN, WEIGHTS, floats, legacy_form, write_uneven_model
 
@@ -87,6 +91,28 @@ class Output(QuantizeTest):
         self.assertEqual(result["kv_cache_dtype"], "float32")
         self.assertEqual(result["perplexity"], self.score("--quantization", "fp8")["perplexity"])
         self.assertNotEqual(result["perplexity"], self.score()["perplexity"])
+
+    def test_experts_and_other_families_keep_their_results_and_their_scales(self) -> None:
+        for name, family in {
+            "mixtral": Model(MIXTRAL, fused=True),
+            "qwen2-moe": Model(QWEN2_MOE),
+            "opt": Model(OPT),
+        }.items():
+            with self.subTest(name):
+                config = family.config | {"dtype": "float32", "vocab_size": CONFIG["vocab_size"]}
+                replace(family, config=config).write(self.folder / name)
+                shutil.copy(self.folder / "model/tokenizer.json", self.folder / name)
+                corpus = ("--text", "text.txt", "--max-tokens", "40")
+                self.quantize(*corpus, "--output", f"{name}-fp8", model=name)
+                self.tenon("calibrate", name, *corpus, "--output", "scales.json")
+                flags = self.scales_flags(json.loads((self.folder / "scales.json").read_text()))
+                direct = self.score(*corpus, *flags, "--quantization", "fp8", model=name)
+                stored = self.score(*corpus, model=f"{name}-fp8")
+                self.assertEqual(stored["perplexity"], direct["perplexity"])
+                written = json.loads((self.folder / f"{name}-fp8/config.json").read_text())
+                self.assertIn("num_key_value_heads", written)  # compressed-tensors needs it
+        self.write("gpt2/config.json", json.dumps(GPT2))
+        self.assertIn("--quantization fp8", self.quantize(model="gpt2", status=1).stderr)
 
     def test_with_text_it_stores_the_scales_of_calibrate_and_asks_for_an_fp8_cache(self) -> None:
         self.quantize("--text", "text.txt")
