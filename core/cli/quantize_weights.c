@@ -21,7 +21,7 @@ typedef struct weight_walk {
     checkpoint *source;
     const kv_scales *kv_scales;
     draft *output;
-    safetensors_header header;
+    safetensors_header *header;
     FILE *stream; /* NULL while listing */
     uint64_t written_bytes;
     double reported_at;
@@ -34,7 +34,7 @@ static tenon_status count_written(weight_walk *self, uint64_t bytes, tenon_error
     if (clock_seconds() - self->reported_at >= PROGRESS_SECONDS) {
         self->reported_at = clock_seconds();
         log_write(TENON_LOG_INFO, "%" PRIu64 "%% written",
-                  100 * self->written_bytes / self->header.data_bytes);
+                  100 * self->written_bytes / self->header->data_bytes);
     }
     return TENON_OK;
 }
@@ -42,7 +42,7 @@ static tenon_status count_written(weight_walk *self, uint64_t bytes, tenon_error
 static tenon_status emit(weight_walk *self, const tensor *next, tenon_error *error)
 {
     if (!self->stream)
-        return safetensors_header_add(&self->header, next, error);
+        return safetensors_header_add(self->header, next, error);
     fwrite(next->data, 1, next->bytes, self->stream);
     return count_written(self, next->bytes, error);
 }
@@ -159,11 +159,11 @@ static tenon_status walk(weight_walk *self, tenon_error *error)
 
 static tenon_status list_and_write(weight_walk *self, tenon_error *error)
 {
-    TENON_TRY(safetensors_header_create(&self->header, error));
+    TENON_TRY(safetensors_header_create(self->header, error));
     TENON_TRY(walk(self, error));
     TENON_TRY(draft_open_file(self->output, "model.safetensors", &self->stream, error));
-    log_write(TENON_LOG_INFO, "writing %.1f MB of weights", (double)self->header.data_bytes / 1e6);
-    TENON_TRY(safetensors_header_write(&self->header, self->stream, error));
+    log_write(TENON_LOG_INFO, "writing %.1f MB of weights", (double)self->header->data_bytes / 1e6);
+    TENON_TRY(safetensors_header_write(self->header, self->stream, error));
     TENON_TRY(walk(self, error));
     return draft_close_file(self->output, error);
 }
@@ -171,14 +171,16 @@ static tenon_status list_and_write(weight_walk *self, tenon_error *error)
 tenon_status quantize_weights(const model_config *config, checkpoint *source,
                               const kv_scales *scales, draft *output, tenon_error *error)
 {
+    safetensors_header header = {0};
     weight_walk self = {
         .config = config,
         .source = source,
         .kv_scales = scales,
         .output = output,
+        .header = &header,
         .reported_at = clock_seconds(),
     };
     const tenon_status status = list_and_write(&self, error);
-    safetensors_header_destroy(&self.header);
+    safetensors_header_destroy(&header);
     return status;
 }
