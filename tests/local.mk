@@ -25,6 +25,7 @@ include tests/chat/local.mk
 include tests/model/local.mk
 include tests/engine/local.mk
 include tests/scales/local.mk
+include tests/server/local.mk
 include tests/cli/local.mk
 include tests/pull/local.mk
 include tests/plugins/local.mk

@@ -171,7 +171,9 @@ static tenon_status read_value(word_cursor *cursor, cli_argument *argument, teno
 /* vLLM's short flags; NULL for any other. */
 static const char *expand_short_flag(const char *name)
 {
-    return strcmp(name, "q") == 0 ? "quantization" : NULL;
+    if (strcmp(name, "q") == 0)
+        return "quantization";
+    return strcmp(name, "tp") == 0 ? "tensor_parallel_size" : NULL;
 }
 
 static tenon_status read_flag(word_cursor *cursor, const char *word, cli_argument *argument,

@@ -71,6 +71,7 @@ typedef struct tenon_settings {
     bool enable_prefix_caching;
     bool enable_chunked_prefill;
     bool enforce_eager;
+    uint32_t tensor_parallel_size;
     uint32_t admission_lookahead;
     uint32_t step_timeout; /* seconds */
 

@@ -135,6 +135,9 @@ static const setting_row rows[] = {
      .default_value = "true", .help = "Spread a long prompt over several steps."},
     {FIELD(enforce_eager), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
      .default_value = "false", .help = "Run every step call by call, without graphs."},
+    {FIELD(tensor_parallel_size), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 1, .default_value = "1",
+     .help = "The devices that share the model. It runs on one, so vLLM's flag passes only as 1."},
     {FIELD(admission_lookahead), .section = SECTION_ENGINE, .type = SETTING_COUNT, .maximum = 8192,
      .default_value = "4096",
      .help = "A request starts only if the cache has room for this many steps of expected growth. "

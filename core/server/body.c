@@ -3,6 +3,8 @@
 #include "base/json.h"
 #include "text/unicode.h"
 
+#include <string.h>
+
 /* json-c takes some 700 bytes for an object and 80 for a number, however short their text. */
 enum {
     MAX_CONTAINERS = 1 << 16,
@@ -36,6 +38,8 @@ json_object *body_parse(text_span body, api_error *error)
     if (valid_length < body.length)
         API_REFUSE(error, NULL, "the body is not UTF-8 at byte %zu: send JSON in UTF-8",
                    valid_length);
+    else if (body.length > 0 && memchr(body.bytes, 0, body.length)) /* json-c would stop there */
+        API_REFUSE(error, NULL, "the body is not valid JSON: write NUL as \\u0000, in a string");
     else if (is_too_intricate(body))
         API_REFUSE(error, NULL,
                    "the body has more than %d objects and arrays, or %d values: split the request",

@@ -1,5 +1,6 @@
 /* The cpu plugin, made to behave like an accelerator: samples arrive only when they are waited
- * for, so steps overlap, and it has graphs. Its `fault` option breaks it in one way at a time. */
+ * for, so steps overlap, and it has graphs. Its `fault` option breaks it in one way at a time,
+ * and its `gate` option lets a test say when it may go on. */
 #include <tenon/backend.h>
 
 #include <dlfcn.h>
@@ -42,6 +43,7 @@ struct tenon_graph {
 static const tenon_backend *cpu;
 static struct {
     const char *fault;
+    FILE *gate; /* or NULL */
     tenon_graph *capture;
     uint64_t key;
     uint32_t capture_count, wait_count;
@@ -59,6 +61,8 @@ static tenon_status open_device(const tenon_host *host, const tenon_open_args *a
 {
     memset(&state, 0, sizeof state);
     state.fault = host->option(host->context, "fault");
+    const char *gate = host->option(host->context, "gate");
+    state.gate = gate && *gate ? fopen(gate, "re") : NULL;
     return cpu->device->open(host, args, device, error);
 }
 
@@ -68,6 +72,8 @@ static tenon_status sample(tenon_device *device, const tenon_sample_args *args, 
 {
     if (state.sample_count > 0 || args->count > MAX_SAMPLES)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "too many samples are in flight");
+    if (state.gate)
+        fgetc(state.gate);
     state.sample_target = args->samples;
     state.sample_count = args->count;
     memset(args->samples, 0xFF, args->count * sizeof(tenon_sample));
@@ -224,9 +230,17 @@ static const tenon_option fault_option = {
                                      "stall", NULL},
 };
 
+static const tenon_option gate_option = {
+    .size = sizeof gate_option,
+    .type = TENON_OPTION_STRING,
+    .name = "gate",
+    .default_value = "",
+    .help = "A FIFO. Opening waits for its writer, and each step for a byte or its end",
+};
+
 const tenon_backend *tenon_backend_v1(void)
 {
-    static const tenon_option *options[16] = {&fault_option};
+    static const tenon_option *options[16] = {&fault_option, &gate_option};
     static tenon_device_ops device;
     static tenon_step_ops step;
     static tenon_cache_ops cache;
@@ -254,7 +268,7 @@ const tenon_backend *tenon_backend_v1(void)
     if (!cpu)
         return NULL;
     for (size_t i = 0; cpu->options[i]; i++)
-        options[i + 1] = cpu->options[i];
+        options[i + 2] = cpu->options[i];
     device = *cpu->device;
     device.open = open_device;
     device.wait = wait_for;
