@@ -79,22 +79,25 @@ class Load(ServerCase):
         ):
             self.assertEqual(server.metric(name), 0)
 
-    def test_a_slow_reader_delays_nobody_and_loses_nothing(self) -> None:
+    def test_slow_readers_delay_nobody_and_lose_nothing(self) -> None:
         server = self.serve(LONG_NAME, f"--num-gpu-blocks-override={64 * 7}")
         server.post(COMPLETIONS, **WORDY)  # commits the cache's memory
         before = server.resident_bytes()
-        slow = server.stream(COMPLETIONS, **WORDY)
-        server.await_metric(ENDED, 2 * 64, "length")
-        server.post(COMPLETIONS, prompt="x")
-        self.assertEqual(server.metric("tenon_open_requests"), 1)
-        held = server.resident_bytes() - before
+        readers = []
+        for count in range(1, 7):
+            readers.append(server.stream(COMPLETIONS, **WORDY))
+            server.await_metric(ENDED, (1 + count) * 64, "length")
+        self.assertEqual(server.metric("tenon_open_requests"), len(readers))
+        held, unread = server.resident_bytes() - before, 0
 
-        text = slow.reply().body
-        print(f"{len(text) / MEGABYTE:.1f} MB of unread events took {held / MEGABYTE:.1f} MB")
+        for reader in readers:
+            text = reader.reply().body
+            unread += len(text)
+            self.assertEqual(text.count(b"data: {"), 64 * 100)
+            self.assertEqual(text.count(b'"finish_reason":"length"'), 64)
+        print(f"{unread / MEGABYTE:.0f} MB of unread events took {held / MEGABYTE:.1f} MB")
         if not IS_SANITIZED:
-            self.assertLess(held, len(text) / 10)
-        self.assertEqual(text.count(b"data: {"), 64 * 100)
-        self.assertEqual(text.count(b'"finish_reason":"length"'), 64)
+            self.assertLess(held, unread / 10)
 
     def test_a_client_that_never_reads_is_dropped(self) -> None:
         server = self.serve(LONG_NAME, "--client-timeout=1")
