@@ -2,6 +2,7 @@
 
 #include "base/dtype.h"
 #include "checkpoint/float_rows.h"
+#include "checkpoint/parallel.h"
 #include "checkpoint/tensor_set.h"
 
 #include <math.h>
@@ -91,37 +92,54 @@ tenon_status host_part_widen(host_part *self, tenon_error *error)
     return TENON_OK;
 }
 
-static tenon_status quantize_rows(const host_part *self, host_part *narrow, tenon_dtype scale_dtype,
-                                  float *values, tenon_error *error)
+typedef struct quantize_job {
+    const host_part *wide;
+    tenon_dtype scale_dtype;
+    uint8_t *codes;
+    float *scales;
+} quantize_job;
+
+static tenon_status quantize_row(const quantize_job *job, size_t row, float *values,
+                                 tenon_error *error)
 {
-    uint8_t *codes = host_part_add_data(narrow, self->columns);
-    float *scales = host_part_add_scales(narrow);
-    if (!values || !codes || !scales)
-        return FAIL_NO_MEMORY(error, "a weight");
-    for (size_t row = 0; row < self->part.rows; row++) {
-        floats_widen(self->part.dtype, row_data(self, row), self->columns, values);
-        const float largest = floats_largest(values, self->columns);
-        if (!isfinite(largest))
-            return TENON_FAIL(error, TENON_ERROR_INVALID,
-                              "row %zu holds NaN or infinity, and cannot be quantized; download "
-                              "or export the weights again",
-                              row);
-        const float scale = largest / (float)dtype_max(narrow->part.dtype);
-        scales[row] = isnormal(scale) ? (float)dtype_round_up(scale_dtype, scale) : 1;
-        floats_to_fp8(values, self->columns, scales[row], codes + row * self->columns);
-    }
+    const size_t columns = job->wide->columns;
+    floats_widen(job->wide->part.dtype, row_data(job->wide, row), columns, values);
+    const float largest = floats_largest(values, columns);
+    if (!isfinite(largest))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "row %zu holds NaN or infinity, and cannot be quantized; download or "
+                          "export the weights again",
+                          row);
+    const float scale = largest / (float)dtype_max(TENON_DTYPE_FP8_E4M3FN);
+    job->scales[row] = isnormal(scale) ? (float)dtype_round_up(job->scale_dtype, scale) : 1;
+    floats_to_fp8(values, columns, job->scales[row], job->codes + row * columns);
     return TENON_OK;
+}
+
+static tenon_status quantize_rows(const void *argument, size_t first, size_t end,
+                                  tenon_error *error)
+{
+    const quantize_job *job = argument;
+    float *values = malloc(job->wide->columns * sizeof *values);
+    tenon_status status = values ? TENON_OK : FAIL_NO_MEMORY(error, "a weight");
+    for (size_t row = first; row < end && status == TENON_OK; row++)
+        status = quantize_row(job, row, values, error);
+    free(values);
+    return status;
 }
 
 tenon_status host_part_quantize(host_part *self, tenon_dtype scale_dtype, tenon_error *error)
 {
+    const uint32_t rows = self->part.rows;
     host_part narrow = empty_like(self, TENON_DTYPE_FP8_E4M3FN);
     narrow.part.scale_rows = 1;
     narrow.part.scale_columns = self->columns;
     narrow.part.input_scaling = TENON_INPUT_PER_ROW;
-    float *values = malloc(self->columns * sizeof *values);
-    const tenon_status status = quantize_rows(self, &narrow, scale_dtype, values, error);
-    free(values);
+    uint8_t *codes = host_part_add_data(&narrow, self->columns);
+    const quantize_job job = {self, scale_dtype, codes, host_part_add_scales(&narrow)};
+    tenon_status status = job.codes && job.scales ? TENON_OK : FAIL_NO_MEMORY(error, "a weight");
+    if (status == TENON_OK)
+        status = parallel_run(quantize_rows, &job, rows, rows * self->part.row_bytes, error);
     if (status == TENON_OK)
         replace_values(self, &narrow);
     else

@@ -16,6 +16,7 @@ libcore_la_SOURCES += \
 	core/checkpoint/model_config.c core/checkpoint/model_config.h \
 	core/checkpoint/module.h \
 	core/checkpoint/module_names.c core/checkpoint/module_names.h \
+	core/checkpoint/parallel.c core/checkpoint/parallel.h \
 	core/checkpoint/pickle.c core/checkpoint/pickle.h \
 	core/checkpoint/quantization.c core/checkpoint/quantization.h \
 	core/checkpoint/quantization_methods.c core/checkpoint/quantization_methods.h \

@@ -2,6 +2,8 @@
  * all its rows side by side, so that every shift and mask serves many rows at once. */
 #include "checkpoint/repack.h"
 
+#include "checkpoint/parallel.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -21,6 +23,12 @@ typedef struct strip {
     size_t word_count;
     size_t first_row, row_count;
 } strip;
+
+typedef struct repack_job {
+    const uint8_t *source;
+    word_layout layout;
+    const host_part *target;
+} repack_job;
 
 static void load_rows(const strip *self, const uint8_t *source)
 {
@@ -98,35 +106,46 @@ static void reorder(const strip_word *restrict source, strip_word *restrict targ
     }
 }
 
-tenon_status repack(const uint8_t *source, word_layout layout, host_part *target,
-                    tenon_error *error)
+static tenon_status repack_strips(const void *argument, size_t first, size_t end,
+                                  tenon_error *error)
 {
-    const size_t rows = target->part.rows;
-    const size_t word_count = packed_words(target->columns, target->part.dtype);
-    if (layout == WORDS_BY_ROW && !target->part.column_order) {
-        target->part.data = source;
-        target->part.row_bytes = 4 * word_count;
-        return TENON_OK;
-    }
-    uint32_t *result = host_part_add_data(target, 4 * word_count);
-    strip_word *scratch = result ? calloc(2 * word_count, sizeof *scratch) : NULL;
+    const repack_job *job = argument;
+    const host_part *target = job->target;
+    const size_t rows = target->part.rows, word_count = target->part.row_bytes / 4;
+    strip_word *scratch = calloc(2 * word_count, sizeof *scratch);
     if (!scratch)
         return FAIL_NO_MEMORY(error, "a weight");
 
-    for (size_t first_row = 0; first_row < rows; first_row += STRIP_ROWS) {
-        strip next = {scratch, word_count, first_row, MIN(STRIP_ROWS, rows - first_row)};
-        if (layout == WORDS_BY_ROW)
-            load_rows(&next, source);
-        else if (layout == WORDS_TRANSPOSED)
-            load_transposed(&next, source, rows);
+    for (size_t row = first * STRIP_ROWS; row < end * STRIP_ROWS; row += STRIP_ROWS) {
+        strip next = {scratch, word_count, row, MIN(STRIP_ROWS, rows - row)};
+        if (job->layout == WORDS_BY_ROW)
+            load_rows(&next, job->source);
+        else if (job->layout == WORDS_TRANSPOSED)
+            load_transposed(&next, job->source, rows);
         else
-            load_awq(&next, source, rows, target->columns);
+            load_awq(&next, job->source, rows, target->columns);
         if (target->part.column_order) {
             next.words = scratch + word_count;
             reorder(scratch, next.words, target);
         }
-        store_rows(&next, result);
+        store_rows(&next, target->buffer);
     }
     free(scratch);
     return TENON_OK;
+}
+
+tenon_status repack(const uint8_t *source, word_layout layout, host_part *target,
+                    tenon_error *error)
+{
+    const uint32_t rows = target->part.rows;
+    const uint64_t row_bytes = UINT64_C(4) * packed_words(target->columns, target->part.dtype);
+    if (layout == WORDS_BY_ROW && !target->part.column_order) {
+        target->part.data = source;
+        target->part.row_bytes = row_bytes;
+        return TENON_OK;
+    }
+    if (!host_part_add_data(target, row_bytes))
+        return FAIL_NO_MEMORY(error, "a weight");
+    return parallel_run(repack_strips, &(repack_job){source, layout, target},
+                        tile_count(rows, STRIP_ROWS), rows * row_bytes, error);
 }

@@ -2,6 +2,7 @@
 #include "base/dtype.h"
 #include "base/random.h"
 #include "checkpoint/float_rows.h"
+#include "checkpoint/parallel.h"
 #include "checkpoint/repack.h"
 #include "folder.h"
 
@@ -91,8 +92,9 @@ static void repacking_moves_every_field_at_any_size(void **state)
     random_stream random = {.seed = 3};
     for (uint32_t round = 0; round < 60; round++) {
         const word_layout layout = (word_layout)(round % 3);
-        const uint32_t rows = 1 + random_below(&random, 300);
-        const uint32_t columns = 1 + random_below(&random, 200);
+        const uint32_t least = round < 3 ? 1100 : 1; /* large enough for threads */
+        const uint32_t rows = least + random_below(&random, 300);
+        const uint32_t columns = least + random_below(&random, 200);
         const bool is_8 = layout != WORDS_AWQ && round % 4 < 2;
         host_part weight = {
             .part = {.dtype = is_8 ? TENON_DTYPE_UINT8 : TENON_DTYPE_UINT4, .rows = rows},
@@ -121,6 +123,29 @@ static void repacking_moves_every_field_at_any_size(void **state)
     }
 }
 
+static tenon_status count_items(const void *job, size_t first, size_t end, tenon_error *error)
+{
+    uint8_t *counts = *(uint8_t *const *)job;
+    for (size_t item = first; item < end; item++)
+        if (counts[item]++)
+            return TENON_FAIL(error, TENON_ERROR_INVALID, "item %zu again", item);
+    return TENON_OK;
+}
+
+static void threads_do_each_item_once_and_report_the_first_failure(void **state)
+{
+    (void)state;
+    for (size_t count = 1; count < 20; count++) {
+        uint8_t counts[20] = {0}, *const job = counts;
+        tenon_error error;
+        assert_int_equal(parallel_run(count_items, &job, count, UINT64_MAX, &error), TENON_OK);
+        assert_ptr_equal(memchr(counts, 0, sizeof counts), counts + count);
+        assert_int_equal(parallel_run(count_items, &job, count, UINT64_MAX, &error),
+                         TENON_ERROR_INVALID);
+        assert_mentions(&error, "item 0 again");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +153,7 @@ int main(void)
         cmocka_unit_test(every_half_rounds_to_the_nearest_fp8),
         cmocka_unit_test(one_bad_value_is_found_anywhere),
         cmocka_unit_test(repacking_moves_every_field_at_any_size),
+        cmocka_unit_test(threads_do_each_item_once_and_report_the_first_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
