@@ -22,8 +22,9 @@ void format_set_group_size(stored_module *stored, uint64_t group_count)
 {
     const uint32_t columns = stored->module->columns, wanted = stored->quantization->scale_columns;
     stored->scale_columns = wanted ? MIN(wanted, columns) : columns;
-    if (tile_count(columns, stored->scale_columns) != group_count && group_count > 0 &&
-        columns % group_count == 0)
+    const bool is_known = tile_count(columns, stored->scale_columns) == group_count &&
+                          !stored->quantization->has_unequal_groups;
+    if (!is_known && group_count > 0 && columns % group_count == 0)
         stored->scale_columns = (uint32_t)(columns / group_count);
 }
 

@@ -14,8 +14,8 @@ typedef struct weight_format {
 
 extern const weight_format format_wide, format_fp8, format_gptq, format_awq, format_packed;
 
-/* Sets scale_columns for a weight whose rows have `group_count` scales. A count that fits no group
- * size gets the configured one, so that the scales' shape is then refused. */
+/* Sets scale_columns for a weight whose rows have `group_count` scales: the configured size, or
+ * else one that divides the row. If neither fits, the scales' shape is then refused. */
 void format_set_group_size(stored_module *stored, uint64_t group_count);
 
 /* Gives `part` the finite scales of stored->scales, which may be [groups][rows]. */

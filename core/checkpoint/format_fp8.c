@@ -20,7 +20,14 @@ static tenon_status need_any(const stored_module *stored, const char *const *suf
 static tenon_status find_tile(stored_module *stored, tenon_error *error)
 {
     const uint32_t rows = stored->module->rows, columns = stored->module->columns;
+    const quantization_config *declared = stored->quantization;
     const tensor *scales = &stored->scales;
+    if (stored->is_fused && stored->module->fused.part_count > 1 && declared->block_rows &&
+        rows % declared->block_rows)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "a block of tensor %s spans both gate and up; save the model with a "
+                          "tensor for each expert",
+                          scales->name);
     stored->scale_rows = rows;
     stored->scale_columns = columns;
     if (tensor_element_count(scales) == 1)
@@ -29,15 +36,12 @@ static tenon_status find_tile(stored_module *stored, tenon_error *error)
     if (scales->rank != 2)
         return tensor_expect_vector(scales, rows, error);
 
-    if (scales->shape[0] != rows)
-        stored->scale_rows = MIN(MAX(stored->quantization->scale_rows, 1), rows);
-    if (stored->is_fused && stored->module->fused.part_count > 1 && scales->shape[0] != rows &&
-        rows % MAX(stored->quantization->scale_rows, 1))
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                          "a block of tensor %s spans both gate and up; save the model with a "
-                          "tensor for each expert",
-                          scales->name);
-    format_set_group_size(stored, scales->shape[1]);
+    if (declared->block_rows && scales->shape[0] == tile_count(rows, declared->block_rows)) {
+        stored->scale_rows = MIN(declared->block_rows, rows);
+        stored->scale_columns = MIN(declared->block_columns, columns);
+    } else {
+        format_set_group_size(stored, scales->shape[1]);
+    }
     return tensor_expect_matrix(scales, tile_count(rows, stored->scale_rows),
                                 tile_count(columns, stored->scale_columns), error);
 }

@@ -25,9 +25,11 @@ typedef enum zero_offset {
 /* A plain value, in which all zeros mean no quantization. */
 typedef struct quantization_config {
     quantization_method method;
-    bool has_fp8, has_integers; /* both, if groups of layers differ */
-    bool while_loading;         /* the files hold wide weights, which become FP8 */
-    tenon_dtype cache_dtype;    /* the KV scheme; TENON_DTYPE_NONE without one */
+    bool has_fp8, has_integers;         /* both, if groups of layers differ */
+    bool while_loading;                 /* the files hold wide weights, which become FP8 */
+    tenon_dtype cache_dtype;            /* the KV scheme; TENON_DTYPE_NONE without one */
+    uint32_t block_rows, block_columns; /* of the weights with blocks, if any have */
+    bool has_unequal_groups;
 
     /* Of a typical projection. */
     tenon_dtype dtype;

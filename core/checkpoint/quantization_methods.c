@@ -54,7 +54,7 @@ static tenon_status read_block_size(const json_object *settings, const char *key
                                     quantization_config *config, tenon_error *error)
 {
     json_object *block = json_member(settings, key);
-    uint32_t *const sides[] = {&config->scale_rows, &config->scale_columns};
+    uint32_t *const sides[] = {&config->block_rows, &config->block_columns};
     const bool is_pair =
         json_object_is_type(block, json_type_array) && json_object_array_length(block) == 2;
     for (size_t i = 0; i < ARRAY_LENGTH(sides); i++) {
@@ -65,6 +65,8 @@ static tenon_status read_block_size(const json_object *settings, const char *key
                               text_of(block));
         *sides[i] = (uint32_t)side;
     }
+    config->scale_rows = config->block_rows;
+    config->scale_columns = config->block_columns;
     return TENON_OK;
 }
 
@@ -222,8 +224,9 @@ static tenon_status read_group(const json_object *group, quantization_config *co
     const json_object *weights = json_member(group, "weights");
     if (!weights)
         return TENON_OK;
-    const bool had_fp8 = config->has_fp8;
+    const quantization_config before = *config;
     TENON_TRY(read_group_weights(weights, config, error));
+    config->has_unequal_groups |= before.dtype && before.scale_columns != config->scale_columns;
 
     json_object *inputs = json_member(group, "input_activations");
     const bool is_fp8 = config->dtype == TENON_DTYPE_FP8_E4M3FN;
@@ -238,7 +241,8 @@ static tenon_status read_group(const json_object *group, quantization_config *co
                                         : is_dynamic ? TENON_INPUT_PER_ROW
                                                      : TENON_INPUT_STATIC;
     /* Where groups differ, the one that rounds least serves all. */
-    if (!had_fp8 || config->input_scaling == TENON_INPUT_STATIC || scaling == TENON_INPUT_WIDE)
+    if (!before.has_fp8 || config->input_scaling == TENON_INPUT_STATIC ||
+        scaling == TENON_INPUT_WIDE)
         config->input_scaling = scaling;
     return TENON_OK;
 }

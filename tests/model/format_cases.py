@@ -68,6 +68,7 @@ GPT2 = {
 BY_TENSOR = Scheme("fp8", tile=(0, 0), inputs="dynamic", scale_dtype="F32")
 BY_CHANNEL = Scheme("fp8", inputs="dynamic", scale_dtype="BF16")
 BY_BLOCK = replace(BY_TENSOR, tile=(128, 128), scale_name="weight_scale_inv")
+COMPRESSED_BLOCK = replace(BY_BLOCK, inputs="wide", scale_name="weight_scale")
 STATIC = replace(BY_TENSOR, inputs="static")
 GPTQ = Scheme("gptq", tile=(1, 128))
 GPTQ_SORTED = Scheme("gptq", tile=(1, 32), symmetric=False, zero_offset="field", act_order=True)
@@ -82,6 +83,7 @@ AUTO_GPTQ_SORTED = AUTO_GPTQ | {"group_size": 32, "sym": False, "desc_act": True
 AUTO_AWQ = {"quant_method": "awq", "bits": 4, "group_size": 64, "zero_point": True}
 
 FLOAT8 = {"type": "float", "num_bits": 8}
+FP8_BLOCK_GROUP = {"weights": FLOAT8 | {"strategy": "block", "block_structure": [128, 128]}}
 FP8_DYNAMIC_GROUP = {
     "weights": FLOAT8 | {"strategy": "channel"},
     "input_activations": FLOAT8 | {"strategy": "token", "dynamic": True},
@@ -122,12 +124,7 @@ FORMAT_MODELS = {
         LLAMA | RAGGED, _compressed("float-quantized", FP8_DYNAMIC_GROUP), BY_CHANNEL
     ),
     "fp8-blocks-wide-inputs": _quantized(
-        LLAMA,
-        _compressed(
-            "float-quantized",
-            {"weights": FLOAT8 | {"strategy": "block", "block_structure": [128, 128]}},
-        ),
-        replace(BY_BLOCK, inputs="wide", scale_name="weight_scale"),
+        LLAMA, _compressed("float-quantized", FP8_BLOCK_GROUP), COMPRESSED_BLOCK
     ),
     "fp8-modelopt": _quantized(QWEN2, {"quant_method": "modelopt", "quant_algo": "FP8"}, STATIC),
     "fp8-while-loading": Model(QWEN2_MOE, while_loading=True),
@@ -163,6 +160,14 @@ FORMAT_MODELS = {
         ),
         BY_CHANNEL,
         {"k_proj": None, "up_proj|down_proj": Scheme("packed", bits=8)},
+    ),
+    "mixed-blocks-and-groups": _quantized(
+        LLAMA | {"hidden_size": 192},
+        _compressed(
+            "mixed-precision", FP8_BLOCK_GROUP, *(_integer_group(group_size=g) for g in (96, 128))
+        ),
+        COMPRESSED_BLOCK,
+        {"down_proj": W4A16, "mlp": replace(W4A16, tile=(1, 96))},
     ),
     "qwen2-moe": Model(QWEN2_MOE | {"num_hidden_layers": 3, "mlp_only_layers": [1]}),
     "qwen3-moe-fused": Model(QWEN3_MOE | BFLOAT16 | {"decoder_sparse_step": 2}, fused=True),

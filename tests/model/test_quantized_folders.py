@@ -167,6 +167,11 @@ class QuantizedFolders(FolderCase):
         self.write()
         self.assert_refused(f"{name} has the shape [3, 512, 256]")
 
+    def test_a_fused_block_that_spans_gate_and_up(self) -> None:
+        self.use("qwen3-moe-fp8-blocks-fused")
+        self.write(weight_block_size=[130, 128])
+        self.assert_refused("gate_up_proj_scale_inv spans both gate and up")
+
     def test_dummy_weights_of_every_kind_give_finite_and_uneven_results(self) -> None:
         for name in [
             *("fp8-static", "fp8-blocks", "gptq-8-bit-v2", "gptq-overrides-and-head"),
