@@ -30,6 +30,7 @@ void report_add_statistics(json_object *object, tenon_engine *engine)
     report_add_count(object, "max_model_len", info->max_model_len);
     report_add_count(object, "block_size", info->block_size);
     report_add_count(object, "blocks", info->block_count);
+    report_add_count(object, "weight_memory_bytes", info->weight_memory_bytes);
 
     tenon_statistics statistics = {.size = sizeof statistics};
     tenon_engine_statistics(engine, &statistics);

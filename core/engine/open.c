@@ -175,12 +175,17 @@ static tenon_status start(tenon_engine *self, const tenon_settings *settings, te
     TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
     TENON_TRY(check_fit(self, memory, error));
 
+    const uint64_t free_before_weights = memory.free_bytes;
     TENON_TRY(load_model(self, error));
+    TENON_TRY(read_memory(self, free_before_weights, &memory, error));
+    const uint64_t weight_memory_bytes = memory.own_bytes;
+
     bool uses_graphs = backend->ops->graph && !backend->settings.enforce_eager;
     if (uses_graphs)
         TENON_TRY(graph_check(backend, self->model, &self->shape, &uses_graphs, error));
     TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
     TENON_TRY(create_cache(self, &memory, error));
+    self->info.weight_memory_bytes = weight_memory_bytes;
 
     const forward_pass pass = {.backend = backend, .model = self->model, .cache = self->cache};
     TENON_TRY(runner_init(&self->runner, &pass, &self->shape, uses_graphs, error));

@@ -50,6 +50,8 @@ typedef struct tenon_engine_info {
     uint32_t max_model_len, max_num_seqs, max_num_batched_tokens;
     uint32_t block_size, block_count;
     bool has_tokenizer; /* without one, prompts are token ids and events have no text */
+    /* How far the device's free memory fell while the weights loaded. Other programs count too. */
+    uint64_t weight_memory_bytes;
 } tenon_engine_info;
 
 /* Loads the model. The settings must outlive the engine, unchanged. */
