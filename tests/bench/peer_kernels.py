@@ -4,7 +4,7 @@ import argparse
 import json
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,23 @@ def measure(kernel: Callable[..., Tensor], inputs: list[Tensor], flops: int) -> 
     }
 
 
+@cache
+def compiled_rounding(device: str) -> Callable[[Tensor, Tensor], Tensor]:
+    """One kernel for flat input of any length, tuned on a long one."""
+
+    @torch.compile(dynamic=True, fullgraph=True)
+    def round_to_fp8(x: Tensor, scale: Tensor) -> Tensor:
+        return (x.float() * scale.reciprocal()).clamp(-448, 448).to(FP8)
+
+    round_to_fp8(random_tensor(device, 1 << 24), torch.ones((), device=device))
+    return round_to_fp8
+
+
+def rounding_fp8_linear(x: Tensor, weight: Tensor, x_scale: Tensor, weight_scale: Tensor) -> Tensor:
+    narrow = compiled_rounding(x.device.type)(x.flatten().detach(), x_scale)
+    return fp8_linear(narrow.view(x.shape), weight, x_scale, weight_scale)
+
+
 def products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Result]:
     hidden, ffn = config["hidden_size"], config["intermediate_size"]
     heads, kv_heads, head_size = head_sizes(config)
@@ -66,6 +83,7 @@ def products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Resul
                 "bfloat16": (linear, [x, weight]),
                 "fp8_tensor_scales": (fp8_linear, [*narrow, ones(()), ones(())]),
                 "fp8_row_scales": (fp8_linear, [*narrow, ones(rows, 1), ones(1, n)]),
+                "fp8_with_rounding": (rounding_fp8_linear, [x, narrow[1], ones(()), ones(())]),
             }
             for peer in args.products:
                 case = {"kernel": name, "peer": peer, "n": n, "k": k, "rows": rows}
@@ -128,7 +146,7 @@ def attention(config: dict[str, Any], args: argparse.Namespace, phase: str) -> I
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    product_peers = ["bfloat16", "fp8_tensor_scales", "fp8_row_scales"]
+    product_peers = ["bfloat16", "fp8_tensor_scales", "fp8_row_scales", "fp8_with_rounding"]
     grouped_peers = ["bfloat16", "fp8_row_scales"]
     sizes = {"type": batch_by_length, "nargs": "*", "metavar": "BATCHxLENGTH"}
     parser.add_argument("model", type=Path, help="a folder with a config.json")

@@ -159,6 +159,15 @@ class Step:
         torch.argmax(self.logits(), -1, out=self.tokens)
 
 
+def step_seconds(model: Model, batch: int, context: int) -> float:
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION if model.device == "cuda" else SDPBackend.MATH):
+        step = Step(model, batch, context)
+        seconds = median_seconds(step, model.device)
+        if not step.logits().isfinite().all():
+            raise ArithmeticError("the logits are not finite, so the time means nothing")
+    return seconds
+
+
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -172,14 +181,8 @@ def main() -> None:
     torch.manual_seed(0)
     model = Model(json.loads((args.model / "config.json").read_text()), args.fp8, args.device)
     weights, device = "fp8" if args.fp8 else "bfloat16", device_name(args.device)
-    library = SDPBackend.CUDNN_ATTENTION if args.device == "cuda" else SDPBackend.MATH
     for batch, context in args.sizes:
-        with sdpa_kernel(library):
-            step = Step(model, batch, context)
-            ms = 1e3 * median_seconds(step, args.device)
-            if not step.logits().isfinite().all():
-                raise ArithmeticError("the logits are not finite, so the time means nothing")
-        del step  # the next one needs the memory of its cache
+        ms = 1e3 * step_seconds(model, batch, context)
         if args.json:
             result = {"device": device, "weights": weights, "batch": batch, "context": context}
             print(json.dumps(result | {"ms": round(ms, 3)}), flush=True)

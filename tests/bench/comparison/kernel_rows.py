@@ -1,0 +1,160 @@
+"""Attention and products, through `tenon bench kernels`."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from .row import Figure, Json, Row
+from .setup import Setup
+
+BF16, E4M3, E5M2 = "bfloat16", "fp8_e4m3fn", "fp8_e5m2"
+LABELS = {BF16: "BF16", E4M3: "E4M3", E5M2: "E5M2"}
+WEIGHTS = ("qkv", "o", "gate_up", "down")
+DENSE_MODEL = "llama-3.1-8b"
+
+
+class Shape(NamedTuple):
+    batch: int
+    length: int
+    kv_heads: int = 8
+
+    def __str__(self) -> str:
+        return f"{self.batch} x {self.length:,}" + (", MHA" if self.kv_heads == 32 else "")
+
+
+GQA = [Shape(64, 1536), Shape(256, 1536), Shape(1, 32768)]
+MHA = Shape(64, 1536, 32)
+SHORTEST = Shape(1, 128)  # the program's usual rows lack it
+
+
+def total(reports: list[Json], arithmetic: str) -> Figure:
+    microseconds = sum(report["microseconds"] for report in reports)
+
+    def rate(key: str) -> float:
+        return 1e12 * sum(report[key] * report["microseconds"] for report in reports) / microseconds
+
+    rates = {"read": rate("terabytes_per_second"), arithmetic: rate("teraflops")}
+    note = "" if all(report["graph"] for report in reports) else "no graph"
+    return Figure(microseconds, rates, note)
+
+
+# ---- Attention ----
+
+
+def attention(setup: Setup, phase: str, dtype: str, shape: Shape, alone: bool = False) -> Figure:
+    """With `alone`, the note also gives the figure without the cache write."""
+    name = f"{phase}/{dtype}/{shape.batch}x{shape.length}/32q{shape.kv_heads}kv128"
+    flags = ["--context-len", shape.length] if shape == SHORTEST else []
+    report = setup.tenon.kernel(name, "--cases", f"{phase}/", *flags)
+    both, write = total([report], "16-bit"), report["write_microseconds"]
+    if not alone:
+        return both
+    note = ", ".join(filter(None, [both.note, f"our write takes {write:.1f} µs"]))
+    return Figure(both.value, both.rates, note, both.value - write)
+
+
+def cudnn(setup: Setup, phase: str, shape: Shape) -> Figure:
+    heads = {"num_attention_heads": 32, "num_key_value_heads": shape.kv_heads, "head_dim": 128}
+    return Figure(setup.peers.measure("attention", heads, phase, shape.batch, shape.length))
+
+
+def against_cudnn(setup: Setup, phase: str, dtype: str, shape: Shape, goal: float) -> Row:
+    cache = "BF16" if dtype == BF16 else "FP8"
+    return Row(
+        f"Paged {phase} with its write, {cache} cache, against cuDNN BF16",
+        f"{LABELS[dtype]}, {shape}",
+        goal,
+        "µs",
+        partial(attention, setup, phase, dtype, shape, alone=True),
+        partial(cudnn, setup, phase, shape),
+    )
+
+
+def against_ourselves(
+    setup: Setup, family: str, dtype: str, other: str, shape: Shape, goal: float
+) -> Row:
+    ours, peer = (partial(attention, setup, "decode", each, shape) for each in (dtype, other))
+    return Row(family, f"{LABELS[dtype]}, {shape}", goal, "µs", ours, peer)
+
+
+def decode(setup: Setup) -> Iterator[Row]:
+    for shape in GQA:
+        yield against_cudnn(setup, "decode", BF16, shape, 0.97)
+    for shape in (MHA, *GQA):
+        for dtype in (E4M3, E5M2):
+            yield against_cudnn(setup, "decode", dtype, shape, 1.8 if shape.batch > 1 else 1.6)
+    family = "Paged decode, FP8 cache against our BF16, both with their write"
+    for shape in (SHORTEST, Shape(1, 1024), MHA, *GQA):
+        for dtype in (E4M3, E5M2):
+            yield against_ourselves(setup, family, dtype, BF16, shape, 1)
+
+
+def capped_decode(setup: Setup) -> Iterator[Row]:
+    family = "cuda-sm80 at 8.0, decode with its write, "
+    for shape in (MHA, *GQA):
+        yield against_ourselves(setup, family + "E4M3 against E5M2", E4M3, E5M2, shape, 1 / 1.1)
+    for shape in (MHA, *GQA):
+        for dtype in (E4M3, E5M2):
+            yield against_ourselves(setup, family + "FP8 against BF16", dtype, BF16, shape, 1.5)
+
+
+def prefill(setup: Setup) -> Iterator[Row]:
+    for dtype in LABELS:
+        for shape in (Shape(8, 1024), Shape(2, 4096), Shape(1, 16384)):
+            yield against_cudnn(setup, "prefill", dtype, shape, 0.9)
+
+
+# ---- Products ----
+
+
+def linears(setup: Setup, weight_format: str, weights: tuple[str, ...], rows: int) -> Figure:
+    prefix = f"linear/{weight_format}/"
+    reports = [setup.tenon.kernel(f"{prefix}{w}/{rows}_rows", "--cases", prefix) for w in weights]
+    return total(reports, "FP8" if "fp8" in weight_format else "16-bit")
+
+
+def cublas(setup: Setup, peer: str, weights: tuple[str, ...], rows: int) -> Figure:
+    times = setup.peers.measure("products", setup.model(DENSE_MODEL).config, peer, rows)
+    return Figure(sum(times[weight] for weight in weights))
+
+
+def cublas_fp8(setup: Setup, weight: str, rows: int) -> Figure:
+    bare = cublas(setup, "fp8_tensor_scales", (weight,), rows).value
+    both = cublas(setup, "fp8_with_rounding", (weight,), rows).value
+    return Figure(both, note=f"the peer's rounding takes {both - bare:.1f} µs", bare=bare)
+
+
+def fp8_products(setup: Setup) -> Iterator[Row]:
+    family = "FP8 GEMM, row scales against cuBLASLt's tensor scales, both rounding their input"
+    for rows in (1, 16, 64, 256, 4096):
+        for weight in WEIGHTS:
+            ours = partial(linears, setup, "fp8_row", (weight,), rows)
+            peer = partial(cublas_fp8, setup, weight, rows)
+            yield Row(family, f"{weight}, M = {rows:,}", 0.95, "µs", ours, peer)
+
+
+def int4_products(setup: Setup) -> Iterator[Row]:
+    for label, weights, goals in (
+        ("four shapes summed", WEIGHTS, {1: 2.8, 16: 2.8, 64: 1.7, 4096: 0.85}),
+        ("gate_up", ("gate_up",), {1: 2.5, 16: 2.5}),
+    ):
+        for rows, goal in goals.items():
+            ours = partial(linears, setup, "int4", weights, rows)
+            peer = partial(cublas, setup, "bfloat16", weights, rows)
+            family = f"4-bit GEMM, {label}, against cuBLAS BF16"
+            yield Row(family, f"M = {rows:,}", goal, "µs", ours, peer)
+
+
+def routed(setup: Setup) -> Iterator[Row]:
+    def ours(rows: int) -> Figure:
+        prefix = "ffn/fp8_row/routed/"  # 64 experts, of which each row picks 4
+        return total([setup.tenon.kernel(f"{prefix}{16 * rows}_rows", "--cases", prefix)], "FP8")
+
+    def peer(rows: int) -> Figure:
+        config = setup.model("qwen2-moe-16b-fp8").config
+        return Figure(setup.peers.measure("grouped_products", config, rows))
+
+    family = "Whole routed FP8 ffn against PyTorch's two bare grouped GEMMs"
+    for rows, goal in ((16, 1), (16, 1.15), (384, 1.35)):
+        case = f"{rows} rows an expert"
+        yield Row(family, case, goal, "µs", partial(ours, rows), partial(peer, rows))
