@@ -50,6 +50,7 @@ include core/cli/local.mk
 include core/cli/pull.mk
 include core/server/local.mk
 include plugins/cpu/local.mk
+include plugins/gpu/local.mk
 include plugins/cuda/local.mk
 include conf/local.mk
 include tests/local.mk

@@ -78,10 +78,10 @@ tidy() {
     echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
     flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
         '-DTENON_PREFIX="/usr"' '-DTENON_BIN_DIR="/usr/bin"' '-DTENON_LIB_DIR="/usr/lib"'
-        -I"$scratch" -Iinclude -Icore -Iplugins -Itests "${libraries[@]/#-I/-isystem}")
-    cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
+        -I"$scratch" -Iinclude -Icore -Iplugins -Iplugins/gpu -Itests "${libraries[@]/#-I/-isystem}")
+    cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda" -Iplugins/cuda)
     for file; do
-        if [[ -z $cuda && $file == *plugins/cuda* ]]; then
+        if [[ -z $cuda && $file =~ plugins/(cuda|gpu/) ]]; then
             echo "SKIP: clang-tidy on $file (no CUDA toolkit)"
             skipped=$((skipped + 1))
         else

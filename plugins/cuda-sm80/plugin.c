@@ -29,7 +29,7 @@ const tenon_backend *tenon_backend_v1(void)
 {
     static const tenon_option *const options[] = {&max_capability, NULL};
     static const tenon_backend backend = {
-        CUDA_BACKEND_MEMBERS,
+        GPU_BACKEND_MEMBERS,
         .name = "cuda-sm80",
         .description = "NVIDIA GPUs of compute capability 8.0 and later",
         .options = options,

@@ -19,7 +19,7 @@ const cuda_variant variant = {
 const tenon_backend *tenon_backend_v1(void)
 {
     static const tenon_backend backend = {
-        CUDA_BACKEND_MEMBERS,
+        GPU_BACKEND_MEMBERS,
         .name = "cuda-sm90",
         .description = "NVIDIA Hopper GPUs (compute capability 9.0)",
     };

@@ -81,7 +81,7 @@ static tenon_status run(tenon_device *device, const tenon_attention_args *args, 
     return TENON_OK;
 }
 
-const tenon_attention_ops cuda_attention_ops = {
-    .size = sizeof cuda_attention_ops,
+const tenon_attention_ops gpu_attention_ops = {
+    .size = sizeof gpu_attention_ops,
     .run = run,
 };

@@ -44,7 +44,7 @@ static tenon_status check(cublasStatus_t status, tenon_error *error)
         "cuBLASLt failed: %s", lt.cublasLtGetStatusString(status));
 }
 
-tenon_status blas_create(cuda_blas *blas, const cuda_gpu *gpu, tenon_error *error)
+tenon_status blas_create(cuda_blas *blas, const gpu_context *gpu, tenon_error *error)
 {
     /* Partial sums stay in float32: some kernels would otherwise add them up in 16 bits. */
     const uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
@@ -65,7 +65,7 @@ tenon_status blas_create(cuda_blas *blas, const cuda_gpu *gpu, tenon_error *erro
     return TENON_OK;
 }
 
-void blas_destroy(cuda_blas *blas, const cuda_gpu *gpu)
+void blas_destroy(cuda_blas *blas, const gpu_context *gpu)
 {
     gpu_free(gpu, blas->workspace);
     if (blas->preference)
@@ -123,7 +123,7 @@ static tenon_status describe(description *d, const blas_product *p, tenon_error 
     return TENON_OK;
 }
 
-static tenon_status run(const cuda_blas *blas, const cuda_gpu *gpu, const description *d,
+static tenon_status run(const cuda_blas *blas, const gpu_context *gpu, const description *d,
                         const blas_product *p, tenon_error *error)
 {
     const float one = 1, zero = 0;
@@ -142,8 +142,8 @@ static tenon_status run(const cuda_blas *blas, const cuda_gpu *gpu, const descri
     return TENON_OK;
 }
 
-tenon_status blas_multiply(const cuda_blas *blas, const cuda_gpu *gpu, const blas_product *product,
-                           tenon_error *error)
+tenon_status blas_multiply(const cuda_blas *blas, const gpu_context *gpu,
+                           const blas_product *product, tenon_error *error)
 {
     description d = {0};
     tenon_status status = describe(&d, product, error);

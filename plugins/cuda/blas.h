@@ -25,9 +25,9 @@ typedef struct blas_product {
 } blas_product;
 
 tenon_status blas_open_library(tenon_error *error);
-tenon_status blas_create(cuda_blas *blas, const cuda_gpu *gpu, tenon_error *error);
-void blas_destroy(cuda_blas *blas, const cuda_gpu *gpu);
-tenon_status blas_multiply(const cuda_blas *blas, const cuda_gpu *gpu, const blas_product *product,
-                           tenon_error *error);
+tenon_status blas_create(cuda_blas *blas, const gpu_context *gpu, tenon_error *error);
+void blas_destroy(cuda_blas *blas, const gpu_context *gpu);
+tenon_status blas_multiply(const cuda_blas *blas, const gpu_context *gpu,
+                           const blas_product *product, tenon_error *error);
 
 #endif

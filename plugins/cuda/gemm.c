@@ -25,8 +25,8 @@ static tenon_status linear(tenon_device *device, const tenon_linear_args *args, 
     return operand_multiply(device, rows, weight, &output, error);
 }
 
-const tenon_gemm_ops cuda_gemm_ops = {
-    .size = sizeof cuda_gemm_ops,
+const tenon_gemm_ops gpu_gemm_ops = {
+    .size = sizeof gpu_gemm_ops,
     .prepare = weight_prepare,
     .release = weight_release,
     .linear = linear,

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static tenon_status read_limits(cuda_gpu *gpu, tenon_error *error)
+static tenon_status read_limits(gpu_context *gpu, tenon_error *error)
 {
     int processors = 0, shared_bytes = 0;
     DRIVER_TRY(
@@ -25,7 +25,7 @@ static tenon_status read_limits(cuda_gpu *gpu, tenon_error *error)
     return TENON_OK;
 }
 
-tenon_status gpu_open(cuda_gpu *gpu, uint32_t index, uint32_t capability, tenon_error *error)
+tenon_status gpu_open(gpu_context *gpu, uint32_t index, uint32_t capability, tenon_error *error)
 {
     gpu->capability = capability;
     for (size_t i = 0; i < variant.image_count; i++)
@@ -43,7 +43,7 @@ tenon_status gpu_open(cuda_gpu *gpu, uint32_t index, uint32_t capability, tenon_
     return TENON_OK;
 }
 
-void gpu_close(cuda_gpu *gpu)
+void gpu_close(gpu_context *gpu)
 {
     if (gpu->stream)
         driver.cuStreamDestroy(gpu->stream);
@@ -51,26 +51,26 @@ void gpu_close(cuda_gpu *gpu)
         driver.cuDevicePrimaryCtxRelease(gpu->handle);
 }
 
-tenon_status gpu_enter(const cuda_gpu *gpu, tenon_error *error)
+tenon_status gpu_enter(const gpu_context *gpu, tenon_error *error)
 {
     return driver_check(driver.cuCtxSetCurrent(gpu->context), "select the GPU", error);
 }
 
-tenon_status gpu_finish(const cuda_gpu *gpu, tenon_error *error)
+tenon_status gpu_finish(const gpu_context *gpu, tenon_error *error)
 {
     TENON_TRY(gpu_enter(gpu, error));
     return driver_check(driver.cuStreamSynchronize(gpu->stream), "finish the queued work", error);
 }
 
 /* Before freeing what queued work may use. If the GPU has faulted, nothing is running. */
-static void settle(const cuda_gpu *gpu)
+static void settle(const gpu_context *gpu)
 {
     tenon_error ignored;
     (void)gpu_finish(gpu, &ignored);
 }
 
-tenon_status gpu_allocate(const cuda_gpu *gpu, void *pointer, uint64_t bytes, const char *purpose,
-                          tenon_error *error)
+tenon_status gpu_allocate(const gpu_context *gpu, void *pointer, uint64_t bytes,
+                          const char *purpose, tenon_error *error)
 {
     char action[128];
     snprintf(action, sizeof action, "take %.1f MiB of GPU memory for %s", (double)bytes / 0x1p20,
@@ -83,7 +83,7 @@ tenon_status gpu_allocate(const cuda_gpu *gpu, void *pointer, uint64_t bytes, co
     return TENON_OK;
 }
 
-void gpu_free(const cuda_gpu *gpu, const void *memory)
+void gpu_free(const gpu_context *gpu, const void *memory)
 {
     if (!memory)
         return;
@@ -91,7 +91,7 @@ void gpu_free(const cuda_gpu *gpu, const void *memory)
     driver.cuMemFree(device_address(memory));
 }
 
-tenon_status gpu_allocate_host(const cuda_gpu *gpu, void **memory, uint64_t bytes,
+tenon_status gpu_allocate_host(const gpu_context *gpu, void **memory, uint64_t bytes,
                                tenon_error *error)
 {
     TENON_TRY(gpu_enter(gpu, error));
@@ -104,7 +104,7 @@ tenon_status gpu_allocate_host(const cuda_gpu *gpu, void **memory, uint64_t byte
     return driver_check(result, "pin host memory", error);
 }
 
-void gpu_free_host(const cuda_gpu *gpu, void *memory)
+void gpu_free_host(const gpu_context *gpu, void *memory)
 {
     if (!memory)
         return;
@@ -112,16 +112,39 @@ void gpu_free_host(const cuda_gpu *gpu, void *memory)
     driver.cuMemFreeHost(memory);
 }
 
-tenon_status gpu_write(const cuda_gpu *gpu, void *target, const void *source, size_t bytes,
+tenon_status gpu_measure_memory(const gpu_context *gpu, tenon_memory *memory, tenon_error *error)
+{
+    size_t free_bytes = 0, total_bytes = 0;
+    TENON_TRY(gpu_enter(gpu, error));
+    DRIVER_TRY(cuMemGetInfo(&free_bytes, &total_bytes), "measure the GPU's memory");
+    memory->free_bytes = free_bytes;
+    memory->total_bytes = total_bytes;
+    return TENON_OK;
+}
+
+tenon_status gpu_clear(const gpu_context *gpu, void *memory, size_t bytes, tenon_error *error)
+{
+    return driver_check(driver.cuMemsetD8Async(device_address(memory), 0, bytes, gpu->stream),
+                        "clear the GPU's memory", error);
+}
+
+tenon_status gpu_send(const gpu_context *gpu, void *target, const void *pinned, size_t bytes,
+                      tenon_error *error)
+{
+    return driver_check(
+        driver.cuMemcpyHtoDAsync(device_address(target), pinned, bytes, gpu->stream),
+        "copy to the GPU", error);
+}
+
+tenon_status gpu_write(const gpu_context *gpu, void *target, const void *source, size_t bytes,
                        tenon_error *error)
 {
     TENON_TRY(gpu_enter(gpu, error));
-    DRIVER_TRY(cuMemcpyHtoDAsync(device_address(target), source, bytes, gpu->stream),
-               "copy to the GPU");
+    TENON_TRY(gpu_send(gpu, target, source, bytes, error));
     return gpu_finish(gpu, error);
 }
 
-tenon_status gpu_read(const cuda_gpu *gpu, void *target, const void *source, size_t bytes,
+tenon_status gpu_read(const gpu_context *gpu, void *target, const void *source, size_t bytes,
                       tenon_error *error)
 {
     TENON_TRY(gpu_enter(gpu, error));
@@ -130,7 +153,7 @@ tenon_status gpu_read(const cuda_gpu *gpu, void *target, const void *source, siz
     return gpu_finish(gpu, error);
 }
 
-tenon_status gpu_load_module(const cuda_gpu *gpu, const char *name, CUmodule *module,
+tenon_status gpu_load_module(const gpu_context *gpu, const char *name, CUmodule *module,
                              tenon_error *error)
 {
     TENON_TRY(gpu_enter(gpu, error));
@@ -144,7 +167,7 @@ tenon_status gpu_load_module(const cuda_gpu *gpu, const char *name, CUmodule *mo
                       variant.name, name);
 }
 
-void gpu_unload_module(const cuda_gpu *gpu, CUmodule module)
+void gpu_unload_module(const gpu_context *gpu, CUmodule module)
 {
     if (!module)
         return;
@@ -152,7 +175,7 @@ void gpu_unload_module(const cuda_gpu *gpu, CUmodule module)
     driver.cuModuleUnload(module);
 }
 
-tenon_status gpu_find_kernel(const cuda_gpu *gpu, CUmodule module, const char *name,
+tenon_status gpu_find_kernel(const gpu_context *gpu, CUmodule module, const char *name,
                              CUfunction *kernel, tenon_error *error)
 {
     char action[96];
@@ -167,8 +190,8 @@ tenon_status gpu_find_kernel(const cuda_gpu *gpu, CUmodule module, const char *n
     return TENON_OK;
 }
 
-tenon_status gpu_read_constant(const cuda_gpu *gpu, CUmodule module, const char *name, void *value,
-                               size_t bytes, tenon_error *error)
+tenon_status gpu_read_constant(const gpu_context *gpu, CUmodule module, const char *name,
+                               void *value, size_t bytes, tenon_error *error)
 {
     CUdeviceptr address = 0;
     DRIVER_TRY(cuModuleGetGlobal(&address, NULL, module, name), "find a kernel's geometry");
@@ -176,7 +199,7 @@ tenon_status gpu_read_constant(const cuda_gpu *gpu, CUmodule module, const char 
     return gpu_finish(gpu, error);
 }
 
-tenon_status gpu_launch(const cuda_gpu *gpu, const launch *what, tenon_error *error)
+tenon_status gpu_launch(const gpu_context *gpu, const launch *what, tenon_error *error)
 {
     /* Only Hopper's images wait for earlier kernels themselves; see await_earlier_kernels. */
     CUlaunchAttribute overlap = {

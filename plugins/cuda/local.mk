@@ -2,39 +2,30 @@
 EXTRA_DIST += plugins/cuda/kernels plugins/cuda-sm90/kernels
 
 if HAVE_CUDA
-CUDA_HOST_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins/cuda $(CUDA_CPPFLAGS) \
-	-DPLUGIN_VERSION='"$(PACKAGE_VERSION)"' -DCUDA_LIBDIR='"$(CUDA_LIBDIR)"'
+CUDA_HOST_CPPFLAGS = $(GPU_CPPFLAGS) -I$(srcdir)/plugins/cuda $(CUDA_CPPFLAGS) \
+	-DCUDA_LIBDIR='"$(CUDA_LIBDIR)"'
 
 noinst_LTLIBRARIES += libcudahost.la
 libcudahost_la_CPPFLAGS = $(CUDA_HOST_CPPFLAGS)
 libcudahost_la_LIBADD = -ldl -lm
-libcudahost_la_SOURCES = \
-	plugins/cuda/activation.c plugins/cuda/activation.h \
+libcudahost_la_SOURCES = $(GPU_SOURCES) \
 	plugins/cuda/attention.c \
 	plugins/cuda/blas.c plugins/cuda/blas.h \
-	plugins/cuda/cache.c plugins/cuda/cache.h \
-	plugins/cuda/carver.h \
-	plugins/cuda/counts.h \
+	plugins/cuda/context.h \
 	plugins/cuda/device.c plugins/cuda/device.h \
 	plugins/cuda/driver.c plugins/cuda/driver.h \
 	plugins/cuda/ffn.c plugins/cuda/ffn.h \
 	plugins/cuda/gemm.c \
-	plugins/cuda/gpu.c plugins/cuda/gpu.h \
+	plugins/cuda/gpu.c \
 	plugins/cuda/kernels/params.h plugins/cuda/kernels/product_params.h \
-	plugins/cuda/library.c plugins/cuda/library.h \
-	plugins/cuda/marks.c plugins/cuda/marks.h \
 	plugins/cuda/operand.c plugins/cuda/operand.h \
-	plugins/cuda/plan.c plugins/cuda/plan.h \
 	plugins/cuda/probe.c \
 	plugins/cuda/product.c plugins/cuda/product.h \
+	plugins/cuda/queue.c \
 	plugins/cuda/slab.c plugins/cuda/slab.h \
 	plugins/cuda/slab_upload.c plugins/cuda/slab_upload.h \
-	plugins/cuda/staging.c plugins/cuda/staging.h \
-	plugins/cuda/step.c \
 	plugins/cuda/support.c plugins/cuda/support.h \
 	plugins/cuda/tiling.c plugins/cuda/tiling.h \
-	plugins/cuda/token.c \
-	plugins/cuda/upload.c plugins/cuda/upload.h \
 	plugins/cuda/variant.h \
 	plugins/cuda/weight.c plugins/cuda/weight.h \
 	plugins/cuda/workspace.c plugins/cuda/workspace.h

@@ -1,44 +1,7 @@
 #include "blas.h"
 #include "driver.h"
-#include "support.h"
-
-#include <glob.h>
-#include <stdlib.h>
-#include <string.h>
-
-enum {
-    PCI_VENDOR_NVIDIA = 0x10DE,
-    PCI_CLASS_DISPLAY = 0x03,
-};
-
-static unsigned long read_pci_number(const char *device, const char *name)
-{
-    char path[256], text[32] = "";
-    snprintf(path, sizeof path, "%s/%s", device, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 0;
-    const bool is_read = fgets(text, sizeof text, file) != NULL;
-    fclose(file);
-    return is_read ? strtoul(text, NULL, 16) : 0;
-}
-
-/* Without a driver, only the bus can tell a machine with no GPU from one that is set up wrong. */
-static bool gpu_is_on_the_bus(void)
-{
-    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    if (visible && (visible[0] == '\0' || visible[0] == '-'))
-        return false;
-
-    glob_t devices;
-    bool found = false;
-    if (glob("/sys/bus/pci/devices/*", 0, NULL, &devices) == 0)
-        for (size_t i = 0; i < devices.gl_pathc && !found; i++)
-            found = read_pci_number(devices.gl_pathv[i], "vendor") == PCI_VENDOR_NVIDIA &&
-                    read_pci_number(devices.gl_pathv[i], "class") >> 16 == PCI_CLASS_DISPLAY;
-    globfree(&devices);
-    return found;
-}
+#include "objects.h"
+#include "roll_call.h"
 
 static tenon_status count_devices(int *count, tenon_error *error)
 {
@@ -81,33 +44,17 @@ static tenon_status describe(tenon_device_info *info, tenon_error *error)
     return check_software(error);
 }
 
-static void note_problem(tenon_device_info *info, const tenon_error *problem)
+tenon_status device_probe(const tenon_host *host, tenon_device_found *found, void *context,
+                          tenon_error *error)
 {
-    snprintf(info->problem, sizeof info->problem, "%.*s", (int)sizeof info->problem - 1,
-             problem->message);
-}
-
-tenon_status cuda_probe(const tenon_host *host, tenon_device_found *found, void *context,
-                        tenon_error *error)
-{
+    const gpu_vendor nvidia = {
+        .unknown = {.size = sizeof(tenon_device_info), .kind = "cuda", .name = "NVIDIA GPU"},
+        .pci_vendor = 0x10DE,
+        .pci_class = PCI_CLASS_DISPLAY,
+        .visibility = (const char *const[]){"CUDA_VISIBLE_DEVICES", NULL},
+        .count = count_devices,
+        .describe = describe,
+    };
     (void)host;
-    const tenon_device_info unknown = {
-        .size = sizeof unknown, .kind = "cuda", .name = "NVIDIA GPU"};
-    int count = 0;
-    if (count_devices(&count, error) != TENON_OK) {
-        if (!gpu_is_on_the_bus())
-            return TENON_ERROR_UNAVAILABLE;
-        tenon_device_info info = unknown;
-        note_problem(&info, error);
-        found(context, &info);
-    }
-
-    for (int index = 0; index < count; index++) {
-        tenon_device_info info = unknown;
-        info.index = (uint32_t)index;
-        if (describe(&info, error) != TENON_OK)
-            note_problem(&info, error);
-        found(context, &info);
-    }
-    return TENON_OK;
+    return roll_call(&nvidia, found, context, error);
 }

@@ -19,7 +19,7 @@ tenon_status product_load_kernels(tenon_device *device, weight_format format, te
         [FORMAT_FP8_BLOCK] = "product_FP8_BLOCK", [FORMAT_FP8_WIDE] = "product_FP8_WIDE",
         [FORMAT_INT4] = "product_INT4",           [FORMAT_INT8] = "product_INT8",
     };
-    const cuda_gpu *gpu = &device->gpu;
+    const gpu_context *gpu = &device->gpu;
     product_kernels *loaded = &device->products[format];
     if (!loaded->module)
         TENON_TRY(gpu_load_module(gpu, modules[format], &loaded->module, error));

@@ -4,6 +4,7 @@
 #define TENON_CUDA_SLAB_H
 
 #include "kernels/product_params.h"
+#include "weight_check.h"
 
 typedef struct weight_slab {
     uint32_t first_part, part_count;
@@ -29,12 +30,6 @@ typedef struct weight_slab {
     uint16_t *half_bias;
     uint32_t *order;
 } weight_slab;
-
-static inline bool is_float(tenon_dtype dtype)
-{
-    return dtype == TENON_DTYPE_FLOAT32 || dtype == TENON_DTYPE_FLOAT16 ||
-           dtype == TENON_DTYPE_BFLOAT16;
-}
 
 static inline bool is_packed(weight_format format)
 {

@@ -51,7 +51,7 @@ static tenon_status pack_rows(tenon_device *device, const tenon_weight_part *par
                               pack_params params, uint32_t first, uint32_t count,
                               tenon_error *error)
 {
-    cuda_staging *staging = &device->work.staging;
+    gpu_staging *staging = &device->work.staging;
     const size_t first_scale = (size_t)(first / part->scale_rows) * params.group_count;
     const size_t scale_count =
         (size_t)((first + count - 1) / part->scale_rows + 1) * params.group_count - first_scale;
@@ -134,7 +134,7 @@ static tenon_status upload_input_rules(tenon_device *device, const weight_slab *
                                        const tenon_weight_args *args, uint32_t expert,
                                        tenon_error *error)
 {
-    cuda_staging *staging = &device->work.staging;
+    gpu_staging *staging = &device->work.staging;
     const tenon_weight_part *part = slab_part(slab, args, expert, 0);
     const size_t bytes = slab->order ? slab->depth * sizeof(uint32_t) : sizeof(float);
     uint8_t *message = NULL;

@@ -87,9 +87,9 @@ static bool fits_model(const tenon_requirements *needs, tenon_verdict *verdict)
     return true;
 }
 
-tenon_status cuda_supports(const tenon_host *host, const tenon_device_info *device,
-                           const tenon_requirements *requirements, tenon_verdict *verdict,
-                           tenon_error *error)
+tenon_status device_supports(const tenon_host *host, const tenon_device_info *device,
+                             const tenon_requirements *requirements, tenon_verdict *verdict,
+                             tenon_error *error)
 {
     (void)error;
     verdict->support = TENON_SUPPORT_UNSUPPORTED;

@@ -2,7 +2,7 @@
 #ifndef TENON_CUDA_VARIANT_H
 #define TENON_CUDA_VARIANT_H
 
-#include <tenon/backend.h>
+#include "tables.h"
 
 /* Capabilities are written as major * 10 + minor. */
 enum {
@@ -48,20 +48,5 @@ extern const cuda_variant variant;
     extern const uint8_t image_##capability##_##module[] __attribute__((visibility("hidden")));
 
 #define LIST_IMAGE(capability, module) {capability, #module, image_##capability##_##module},
-
-extern const tenon_device_ops cuda_device_ops;
-extern const tenon_step_ops cuda_step_ops;
-extern const tenon_cache_ops cuda_cache_ops;
-extern const tenon_attention_ops cuda_attention_ops;
-extern const tenon_gemm_ops cuda_gemm_ops;
-extern const tenon_token_ops cuda_token_ops;
-extern const tenon_graph_ops cuda_graph_ops;
-
-/* The members of tenon_backend that the plugins have in common. */
-#define CUDA_BACKEND_MEMBERS                                                                       \
-    .size = sizeof(tenon_backend), .minor_version = TENON_BACKEND_MINOR,                           \
-    .version = PLUGIN_VERSION, .device = &cuda_device_ops, .step = &cuda_step_ops,                 \
-    .cache = &cuda_cache_ops, .attention = &cuda_attention_ops, .gemm = &cuda_gemm_ops,            \
-    .token = &cuda_token_ops, .graph = &cuda_graph_ops
 
 #endif

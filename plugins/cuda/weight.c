@@ -5,44 +5,6 @@
 
 #include <stdlib.h>
 
-static tenon_status check_part(const tenon_weight_args *args, const tenon_weight_part *part,
-                               tenon_error *error)
-{
-    if (part->rows == 0 || args->columns == 0)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "a weight cannot be empty");
-    if (is_float(part->dtype))
-        return TENON_OK;
-    if (part->dtype != TENON_DTYPE_FP8_E4M3FN && part->dtype != TENON_DTYPE_UINT4 &&
-        part->dtype != TENON_DTYPE_UINT8)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "no weight can have dtype %d",
-                          part->dtype);
-    if (args->role == TENON_ROLE_NORM || args->role == TENON_ROLE_EMBEDDING)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "norms and embeddings cannot be quantized");
-    if (!part->scales || part->scale_rows == 0 || part->scale_columns == 0)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "a quantized weight needs scales");
-    for (uint32_t i = 0; part->column_order && i < args->columns; i++)
-        if (part->column_order[i] >= args->columns)
-            return TENON_FAIL(error, TENON_ERROR_INVALID, "column_order names column %u of %u",
-                              part->column_order[i], args->columns);
-    return TENON_OK;
-}
-
-static tenon_status check(const tenon_weight_args *args, tenon_error *error)
-{
-    if (args->part_count == 0 ||
-        (args->role == TENON_ROLE_GATE_UP &&
-         (args->part_count != 2 || args->parts[0]->rows != args->parts[1]->rows)))
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "a weight needs parts, and a gated one two of equal rows");
-    for (uint32_t i = 0; i < args->part_count * larger(args->expert_count, 1); i++) {
-        TENON_TRY(check_part(args, args->parts[i], error));
-        if (args->parts[i]->rows != args->parts[i % args->part_count]->rows)
-            return TENON_FAIL(error, TENON_ERROR_INVALID,
-                              "a weight's experts must have equal rows");
-    }
-    return TENON_OK;
-}
-
 static tenon_status fill(tenon_device *device, tenon_weight *weight, const tenon_weight_args *args,
                          tenon_error *error)
 {
@@ -64,7 +26,7 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
                             tenon_weight **prepared, tenon_error *error)
 {
     TENON_TRY(device_require_shape(device, error));
-    TENON_TRY(check(args, error));
+    TENON_TRY(weight_check(args, error));
     tenon_weight *weight = calloc(1, sizeof *weight + args->part_count * sizeof(weight_slab));
     if (!weight)
         return FAIL_NO_HOST_MEMORY(error);
@@ -85,13 +47,4 @@ void weight_release(tenon_device *device, tenon_weight *weight)
     for (uint32_t i = 0; weight && i < weight->slab_count; i++)
         gpu_free(&device->gpu, weight->slabs[i].data);
     free(weight);
-}
-
-tenon_status weight_as_gains(const tenon_weight *weight, uint32_t width, const uint16_t **gains,
-                             tenon_error *error)
-{
-    if (weight && (weight->role != TENON_ROLE_NORM || weight->columns != width))
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "the weight is no norm of width %u", width);
-    *gains = weight ? (const uint16_t *)weight->slabs[0].data : NULL;
-    return TENON_OK;
 }

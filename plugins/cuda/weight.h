@@ -16,8 +16,10 @@ tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
                             tenon_weight **weight, tenon_error *error);
 void weight_release(tenon_device *device, tenon_weight *weight);
 
-/* The values of a norm of this width, or NULL for no weight. */
-tenon_status weight_as_gains(const tenon_weight *weight, uint32_t width, const uint16_t **gains,
-                             tenon_error *error);
+/* Of a norm or an embedding. */
+static inline const uint16_t *weight_values(const tenon_weight *weight)
+{
+    return (const uint16_t *)weight->slabs[0].data;
+}
 
 #endif

@@ -12,7 +12,7 @@ const char *kernel_suffix(tenon_dtype dtype)
                                              : "e5m2";
 }
 
-static tenon_status load_attention(workspace *work, const cuda_gpu *gpu, tenon_error *error)
+static tenon_status load_attention(workspace *work, const gpu_context *gpu, tenon_error *error)
 {
     attention_kernels *a = &work->attention;
     const char *suffix = kernel_suffix(work->cache_dtype);
@@ -34,7 +34,7 @@ static tenon_status load_attention(workspace *work, const cuda_gpu *gpu, tenon_e
 }
 
 /* Decode runs one block on each processor, and as many lanes as their warps can serve. */
-static void set_limits(workspace *work, const cuda_gpu *gpu, uint32_t block_size)
+static void set_limits(workspace *work, const gpu_context *gpu, uint32_t block_size)
 {
     const tenon_shape *shape = &work->shape;
     attention_kernels *a = &work->attention;
@@ -61,7 +61,7 @@ static uint64_t larger_size(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static void carve_products(workspace *work, const cuda_gpu *gpu, uint64_t features, carver *from)
+static void carve_products(workspace *work, const gpu_context *gpu, uint64_t features, carver *from)
 {
     const tenon_shape *shape = &work->shape;
     product_scratch *scratch = &work->products;
@@ -107,7 +107,7 @@ static void carve_products(workspace *work, const cuda_gpu *gpu, uint64_t featur
     scratch->expert_results = carve(from, sorted * hidden, sizeof(uint16_t));
 }
 
-static void carve_buffers(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
+static void carve_buffers(workspace *work, const gpu_context *gpu, const tenon_shape *shape,
                           carver *from)
 {
     /* A lane can begin and end inside a sequence. */
@@ -127,8 +127,8 @@ static void carve_buffers(workspace *work, const cuda_gpu *gpu, const tenon_shap
     carve_products(work, gpu, shape->requirements->features, from);
 }
 
-static tenon_status allocate_buffers(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
-                                     tenon_error *error)
+static tenon_status allocate_buffers(workspace *work, const gpu_context *gpu,
+                                     const tenon_shape *shape, tenon_error *error)
 {
     carver memory = {.alignment = 256};
     work->sample_blocks = smaller(larger(shape->max_outputs, 1), gpu->processor_count);
@@ -142,7 +142,7 @@ static tenon_status allocate_buffers(workspace *work, const cuda_gpu *gpu, const
                      work->head_size / 2 * sizeof(float), error);
 }
 
-tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
+tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const tenon_shape *shape,
                                tenon_error *error)
 {
     const tenon_requirements *needs = shape->requirements;
@@ -171,7 +171,7 @@ tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon
     return TENON_OK;
 }
 
-void workspace_release(workspace *work, const cuda_gpu *gpu)
+void workspace_release(workspace *work, const gpu_context *gpu)
 {
     gpu_free(gpu, work->plan);
     staging_destroy(&work->staging, gpu);

@@ -38,7 +38,7 @@ typedef struct workspace {
     uint32_t head_size;
     plan_limits limits;
     attention_kernels attention;
-    cuda_staging staging;
+    gpu_staging staging;
     uint32_t sample_blocks;
 
     /* On the GPU, as params.h describes them; all in the allocation that starts with `plan`. */
@@ -62,8 +62,8 @@ static inline uint32_t sorted_rows(uint32_t choices, uint32_t experts)
 const char *kernel_suffix(tenon_dtype dtype);
 
 /* After a failure too, workspace_release frees what there is. */
-tenon_status workspace_reserve(workspace *work, const cuda_gpu *gpu, const tenon_shape *shape,
+tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const tenon_shape *shape,
                                tenon_error *error);
-void workspace_release(workspace *work, const cuda_gpu *gpu);
+void workspace_release(workspace *work, const gpu_context *gpu);
 
 #endif

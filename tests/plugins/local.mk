@@ -1,2 +1,2 @@
 include tests/plugins/cpu.mk
-include tests/plugins/cuda.mk
+include tests/plugins/gpu.mk

@@ -1,6 +1,6 @@
-/* NVIDIA's shared libraries are opened at run time, so that the plugins load on any machine. */
-#ifndef TENON_CUDA_LIBRARY_H
-#define TENON_CUDA_LIBRARY_H
+/* A vendor's shared libraries are opened at run time, so that the plugins load on any machine. */
+#ifndef TENON_GPU_LIBRARY_H
+#define TENON_GPU_LIBRARY_H
 
 #include <tenon/backend.h>
 

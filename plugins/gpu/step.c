@@ -1,6 +1,6 @@
 /* Planning a step, and capturing one as a graph. */
 #include "device.h"
-#include "variant.h"
+#include "tables.h"
 
 static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_plan *plan,
                          tenon_error *error)
@@ -28,8 +28,8 @@ static tenon_status end(tenon_device *device, tenon_error *error)
     return device_require_step(device, error);
 }
 
-const tenon_step_ops cuda_step_ops = {
-    .size = sizeof cuda_step_ops,
+const tenon_step_ops gpu_step_ops = {
+    .size = sizeof gpu_step_ops,
     .plan = plan,
     .end = end,
 };
@@ -37,39 +37,28 @@ const tenon_step_ops cuda_step_ops = {
 static tenon_status capture_begin(tenon_device *device, tenon_error *error)
 {
     TENON_TRY(device_require_step(device, error));
-    DRIVER_TRY(cuStreamBeginCapture(device->gpu.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL),
-               "begin a graph");
-    return TENON_OK;
+    return gpu_capture_begin(&device->gpu, error);
 }
 
-/* A tenon_graph is the driver's executable graph under another name. */
 static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon_error *error)
 {
-    CUgraph recorded = NULL;
-    CUgraphExec executable = NULL;
-    DRIVER_TRY(cuStreamEndCapture(device->gpu.stream, &recorded), "end a graph");
-    const CUresult result = driver.cuGraphInstantiateWithFlags(&executable, recorded, 0);
-    driver.cuGraphDestroy(recorded);
-    *graph = (tenon_graph *)executable;
-    return driver_check(result, "build a graph", error);
+    return gpu_capture_end(&device->gpu, graph, error);
 }
 
 static tenon_status replay(tenon_device *device, tenon_graph *graph, tenon_error *error)
 {
     TENON_TRY(device_require_step(device, error));
-    DRIVER_TRY(cuGraphLaunch((CUgraphExec)graph, device->gpu.stream), "replay a graph");
-    return TENON_OK;
+    return gpu_graph_launch(&device->gpu, graph, error);
 }
 
 static void destroy_graph(tenon_device *device, tenon_graph *graph)
 {
-    tenon_error ignored;
-    if (graph && gpu_enter(&device->gpu, &ignored) == TENON_OK)
-        driver.cuGraphExecDestroy((CUgraphExec)graph);
+    if (graph)
+        gpu_graph_destroy(&device->gpu, graph);
 }
 
-const tenon_graph_ops cuda_graph_ops = {
-    .size = sizeof cuda_graph_ops,
+const tenon_graph_ops gpu_graph_ops = {
+    .size = sizeof gpu_graph_ops,
     .capture_begin = capture_begin,
     .capture_end = capture_end,
     .replay = replay,

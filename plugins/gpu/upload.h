@@ -1,6 +1,6 @@
 /* Sends a matrix to the GPU piece by piece, converting it there. */
-#ifndef TENON_CUDA_UPLOAD_H
-#define TENON_CUDA_UPLOAD_H
+#ifndef TENON_GPU_UPLOAD_H
+#define TENON_GPU_UPLOAD_H
 
 #include "device.h"
 

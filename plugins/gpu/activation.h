@@ -1,5 +1,5 @@
-#ifndef TENON_CUDA_ACTIVATION_H
-#define TENON_CUDA_ACTIVATION_H
+#ifndef TENON_GPU_ACTIVATION_H
+#define TENON_GPU_ACTIVATION_H
 
 #include "device.h"
 

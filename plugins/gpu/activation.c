@@ -61,10 +61,8 @@ tenon_status activation_import(tenon_device *device, tenon_activation *activatio
     };
     /* A product with NaN in a row will have left some in that row's padding. */
     TENON_TRY(gpu_enter(&device->gpu, error));
-    DRIVER_TRY(cuMemsetD8Async(device_address(activation->data), 0,
-                               element_bytes(activation->dtype) * activation->stride * rows,
-                               device->gpu.stream),
-               "clear an activation");
+    TENON_TRY(gpu_clear(&device->gpu, activation->data,
+                        element_bytes(activation->dtype) * activation->stride * rows, error));
     TENON_TRY(upload_matrix(device, &source, placement, error));
     return gpu_finish(&device->gpu, error);
 }
@@ -74,7 +72,7 @@ tenon_status activation_export(tenon_device *device, const tenon_activation *act
 {
     TENON_TRY(activation_check(activation, "activation", activation->dtype, rows, activation->width,
                                error));
-    cuda_staging *staging = &device->work.staging;
+    gpu_staging *staging = &device->work.staging;
     const size_t stride = activation->stride;
     for (uint32_t done = 0; done < rows;) {
         const uint32_t count =

@@ -1,5 +1,5 @@
-#ifndef TENON_CUDA_COUNTS_H
-#define TENON_CUDA_COUNTS_H
+#ifndef TENON_GPU_COUNTS_H
+#define TENON_GPU_COUNTS_H
 
 #include <stdint.h>
 

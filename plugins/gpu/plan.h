@@ -1,8 +1,8 @@
 /* Turns a batch into the lists that the kernels follow. Plain arithmetic: it needs no GPU. */
-#ifndef TENON_CUDA_PLAN_H
-#define TENON_CUDA_PLAN_H
+#ifndef TENON_GPU_PLAN_H
+#define TENON_GPU_PLAN_H
 
-#include "kernels/params.h"
+#include "params.h"
 
 /* A layer attends to everything, or through the window. */
 enum {

@@ -1,6 +1,6 @@
 /* Hands out consecutive parts of a buffer, or with no buffer only adds up their sizes. */
-#ifndef TENON_CUDA_CARVER_H
-#define TENON_CUDA_CARVER_H
+#ifndef TENON_GPU_CARVER_H
+#define TENON_GPU_CARVER_H
 
 #include <stddef.h>
 #include <stdint.h>

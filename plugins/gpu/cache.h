@@ -1,5 +1,5 @@
-#ifndef TENON_CUDA_CACHE_H
-#define TENON_CUDA_CACHE_H
+#ifndef TENON_GPU_CACHE_H
+#define TENON_GPU_CACHE_H
 
 #include "device.h"
 

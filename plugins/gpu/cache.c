@@ -1,8 +1,8 @@
 #include "cache.h"
 
 #include "activation.h"
+#include "tables.h"
 #include "upload.h"
-#include "variant.h"
 #include "weight.h"
 
 #include <stdlib.h>
@@ -48,7 +48,7 @@ static tenon_status write_scales(tenon_device *device, tenon_cache *cache,
 static tenon_status allocate(tenon_device *device, tenon_cache *cache, const tenon_cache_args *args,
                              tenon_error *error)
 {
-    const cuda_gpu *gpu = &device->gpu;
+    const gpu_context *gpu = &device->gpu;
     const char *purpose = "the KV cache";
     const size_t heads = head_index(device, args->layer_count, false, 0);
     cache->layer_count = args->layer_count;
@@ -127,9 +127,11 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
         .maxima = args->cache->maxima + head_index(device, args->layer, false, 0),
         .saturations = args->cache->saturations + head_index(device, args->layer, false, 0),
         .query_heads = work->shape.query_heads,
+        .head_size = work->head_size,
         .rope_scale = work->shape.rope_scale,
         .norm_epsilon = args->norm_epsilon,
         .dtype = work->dtype,
+        .cache_dtype = work->cache_dtype,
     };
     TENON_TRY(cache_find_layer(device, args->cache, args->layer, &params.cache, error));
     TENON_TRY(
@@ -137,17 +139,18 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
     TENON_TRY(weight_as_gains(args->query_norm, work->head_size, &params.query_norm, error));
     TENON_TRY(weight_as_gains(args->key_norm, work->head_size, &params.key_norm, error));
 
-    const uint32_t threads = smaller(round_up(heads * work->head_size / 16, 128), 512);
+    const uint32_t threads =
+        smaller(round_up(heads * work->head_size / 16, 128), WRITE_MAX_THREADS);
     const launch write = {work->attention.write, .blocks = rows, .threads = threads,
                           .params = &params};
     return gpu_launch(&device->gpu, &write, error);
 }
 
 /* `params` says what to do; this adds the cache and the lists of blocks. */
-static tenon_status move_blocks(tenon_device *device, const tenon_cache *cache, CUfunction kernel,
+static tenon_status move_blocks(tenon_device *device, const tenon_cache *cache, gpu_kernel kernel,
                                 block_move_params params, uint32_t count, tenon_error *error)
 {
-    cuda_staging *staging = &device->work.staging;
+    gpu_staging *staging = &device->work.staging;
     const size_t list_bytes = count * sizeof(uint32_t);
     if (count == 0)
         return TENON_OK;
@@ -168,8 +171,10 @@ static tenon_status move_blocks(tenon_device *device, const tenon_cache *cache, 
     params.pool = cache->pool;
     params.block_bytes = cache->block_bytes;
     params.layer_bytes = cache->block_bytes * cache->block_count;
+    params.layer_count = cache->layer_count;
     params.kv_heads = device->work.shape.kv_heads;
     params.block_size = device->work.limits.block_size;
+    params.head_size = device->work.head_size;
     params.row_bytes = row_bytes(&device->work);
     const launch move = {kernel, .blocks = count, .blocks_y = cache->layer_count, .threads = 256,
                          .params = &params};
@@ -224,8 +229,8 @@ static tenon_status statistics(tenon_device *device, const tenon_cache *cache,
                         into->value_saturations, error);
 }
 
-const tenon_cache_ops cuda_cache_ops = {
-    .size = sizeof cuda_cache_ops,
+const tenon_cache_ops gpu_cache_ops = {
+    .size = sizeof gpu_cache_ops,
     .block_bytes = block_bytes,
     .create = create,
     .destroy = destroy,

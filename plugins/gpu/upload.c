@@ -5,7 +5,7 @@
 tenon_status upload_matrix(tenon_device *device, const host_matrix *source,
                            convert_params placement, tenon_error *error)
 {
-    cuda_staging *staging = &device->work.staging;
+    gpu_staging *staging = &device->work.staging;
     const size_t row_bytes = source->columns * element_bytes(source->dtype);
     if (row_bytes == 0 || row_bytes > INBOX_BYTES)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "a row cannot have %u columns",

@@ -1,6 +1,6 @@
 /* Follows random plans as the kernels do, and checks that each query meets just its own tokens. */
 #include "base/random.h"
-#include "cuda/plan.h"
+#include "gpu/plan.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

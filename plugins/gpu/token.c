@@ -1,5 +1,5 @@
 #include "activation.h"
-#include "variant.h"
+#include "tables.h"
 #include "weight.h"
 
 #include <string.h>
@@ -25,8 +25,8 @@ static tenon_status embed(tenon_device *device, const tenon_embed_args *args, te
     const embed_params params = {
         .rows = device->lists.rows,
         .last_tokens = work->last_tokens,
-        .table = (const uint16_t *)table->slabs[0].data,
-        .positions = positions ? (const uint16_t *)positions->slabs[0].data : NULL,
+        .table = weight_values(table),
+        .positions = positions ? weight_values(positions) : NULL,
         .output = args->output->data,
         .stride = args->output->stride,
         .dtype = work->dtype,
@@ -178,8 +178,8 @@ static tenon_status sample(tenon_device *device, const tenon_sample_args *args, 
     return TENON_OK;
 }
 
-const tenon_token_ops cuda_token_ops = {
-    .size = sizeof cuda_token_ops,
+const tenon_token_ops gpu_token_ops = {
+    .size = sizeof gpu_token_ops,
     .embed = embed,
     .set_history = set_history,
     .sample = sample,

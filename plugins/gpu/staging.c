@@ -1,6 +1,6 @@
 #include "staging.h"
 
-tenon_status staging_create(cuda_staging *staging, const cuda_gpu *gpu, size_t capacity,
+tenon_status staging_create(gpu_staging *staging, const gpu_context *gpu, size_t capacity,
                             tenon_error *error)
 {
     staging->capacity = capacity;
@@ -8,31 +8,29 @@ tenon_status staging_create(cuda_staging *staging, const cuda_gpu *gpu, size_t c
         void *buffer = NULL;
         TENON_TRY(gpu_allocate_host(gpu, &buffer, capacity, error));
         staging->buffers[i] = buffer;
-        DRIVER_TRY(cuEventCreate(&staging->drained[i], CU_EVENT_DISABLE_TIMING), "create an event");
+        TENON_TRY(gpu_event_create(&staging->drained[i], error));
     }
     return gpu_allocate(gpu, &staging->inbox, INBOX_BYTES, "uploads", error);
 }
 
-void staging_destroy(cuda_staging *staging, const cuda_gpu *gpu)
+void staging_destroy(gpu_staging *staging, const gpu_context *gpu)
 {
     gpu_free(gpu, staging->inbox);
     for (int i = 0; i < 2; i++) {
         gpu_free_host(gpu, staging->buffers[i]);
-        if (staging->drained[i])
-            driver.cuEventDestroy(staging->drained[i]);
+        gpu_event_destroy(staging->drained[i]);
     }
 }
 
-static tenon_status leave_buffer(cuda_staging *staging, const cuda_gpu *gpu, tenon_error *error)
+static tenon_status leave_buffer(gpu_staging *staging, const gpu_context *gpu, tenon_error *error)
 {
-    DRIVER_TRY(cuEventRecord(staging->drained[staging->current], gpu->stream), "record an event");
+    TENON_TRY(gpu_event_record(gpu, staging->drained[staging->current], error));
     staging->current ^= 1;
     staging->used = 0;
-    DRIVER_TRY(cuEventSynchronize(staging->drained[staging->current]), "finish an upload");
-    return TENON_OK;
+    return gpu_event_wait(staging->drained[staging->current], error);
 }
 
-tenon_status staging_begin(cuda_staging *staging, const cuda_gpu *gpu, size_t bytes,
+tenon_status staging_begin(gpu_staging *staging, const gpu_context *gpu, size_t bytes,
                            uint8_t **message, tenon_error *error)
 {
     if (bytes > staging->capacity)
@@ -46,12 +44,10 @@ tenon_status staging_begin(cuda_staging *staging, const cuda_gpu *gpu, size_t by
     return TENON_OK;
 }
 
-tenon_status staging_send(cuda_staging *staging, const cuda_gpu *gpu, void *target, size_t bytes,
+tenon_status staging_send(gpu_staging *staging, const gpu_context *gpu, void *target, size_t bytes,
                           tenon_error *error)
 {
     const uint8_t *message = staging->buffers[staging->current] + staging->used;
     staging->used += (bytes + 255) & ~(size_t)255;
-    DRIVER_TRY(cuMemcpyHtoDAsync(device_address(target), message, bytes, gpu->stream),
-               "copy to the GPU");
-    return TENON_OK;
+    return gpu_send(gpu, target, message, bytes, error);
 }

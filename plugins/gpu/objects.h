@@ -1,0 +1,45 @@
+/* The ABI's objects that are alike on every GPU, and the life of a device. */
+#ifndef TENON_GPU_OBJECTS_H
+#define TENON_GPU_OBJECTS_H
+
+#include "counts.h"
+#include "params.h"
+
+struct tenon_activation {
+    void *data; /* [rows][stride]; the columns from `width` on are zero */
+    uint32_t rows, width, stride;
+    tenon_dtype dtype;
+};
+
+struct tenon_cache {
+    uint8_t *pool; /* [layer_count][block_count][block_bytes] */
+    uint64_t block_bytes;
+    uint32_t layer_count, block_count;
+    /* [layer_count][K, V][kv_heads] */
+    float *scales;
+    uint32_t *maxima;
+    unsigned long long *saturations;
+};
+
+static inline uint32_t padded_width(uint32_t width)
+{
+    return round_up(width, VECTOR_HALVES);
+}
+
+/* What calls check first: that there is a shape, or a planned step. Both enter the GPU. */
+tenon_status device_require_shape(const tenon_device *device, tenon_error *error);
+tenon_status device_require_step(const tenon_device *device, tenon_error *error);
+
+/* The rest is the vendor's to define. */
+tenon_status device_probe(const tenon_host *host, tenon_device_found *found, void *context,
+                          tenon_error *error);
+tenon_status device_supports(const tenon_host *host, const tenon_device_info *device,
+                             const tenon_requirements *requirements, tenon_verdict *verdict,
+                             tenon_error *error);
+
+/* Fills a zeroed device. After a failure too, device_tear_down frees what there is. */
+tenon_status device_set_up(tenon_device *device, const tenon_host *host,
+                           const tenon_device_info *info, tenon_error *error);
+void device_tear_down(tenon_device *device);
+
+#endif
