@@ -43,6 +43,7 @@ include core/conform/local.mk
 include core/checkpoint/local.mk
 include core/checkpoint/hub.mk
 include core/text/local.mk
+include core/text/grammar/local.mk
 include core/text/jinja/local.mk
 include core/model/local.mk
 include core/engine/local.mk

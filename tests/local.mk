@@ -22,6 +22,7 @@ include tests/conform/local.mk
 include tests/checkpoint/local.mk
 include tests/text/local.mk
 include tests/chat/local.mk
+include tests/grammar/local.mk
 include tests/model/local.mk
 include tests/engine/local.mk
 include tests/scales/local.mk

@@ -43,6 +43,9 @@ const setting_row generate_rows[] = {
     {FLAG(stop_token_ids), .type = SETTING_TEXT, .placeholder = "ID,ID,...",
      .help = "End at any of these tokens."},
     {FLAG(ignore_eos), .type = SETTING_BOOLEAN, .help = "Go on past the model's end tokens."},
+    {FLAG(json_schema), .type = SETTING_TEXT, .placeholder = "JSON",
+     .help = "Answer only with JSON that satisfies this schema. {\"type\":\"object\"} takes any "
+             "object."},
     {FLAG(json), .type = SETTING_BOOLEAN, .help = "Print one JSON object for each completion."},
     {FLAG(logprobs), .type = SETTING_COUNT, .maximum = TENON_MAX_TOP_LOGPROBS,
      .help = "With --json, also list this many likeliest tokens at each place."},
@@ -147,6 +150,9 @@ void generate_flags_apply(const generate_flags *flags, const request_lists *list
     request->stop_token_count = (uint32_t)lists->stop_tokens.count;
     request->stop_strings = lists->stop_strings;
     request->stop_string_count = (uint32_t)flags->stop.count;
+
+    if (flags->json_schema)
+        request->json_schema = (tenon_text){flags->json_schema, strlen(flags->json_schema)};
 
     request->bias_tokens = lists->bias_tokens;
     request->bias_values = lists->bias_values;

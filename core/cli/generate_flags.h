@@ -17,13 +17,14 @@ typedef struct generate_flags {
     double repetition_penalty, frequency_penalty, presence_penalty;
     text_list logit_bias, stop;
     const char *stop_token_ids;
+    const char *json_schema;
     bool ignore_eos;
     bool json, prompt_logprobs, stats;
     uint32_t logprobs;
 } generate_flags;
 
 enum {
-    GENERATE_FLAG_COUNT = 22,
+    GENERATE_FLAG_COUNT = 23,
     DEFAULT_MAX_TOKENS = 256
 };
 extern const setting_row generate_rows[GENERATE_FLAG_COUNT];

@@ -24,6 +24,17 @@ static tenon_sampling scoring(int32_t token, uint32_t top_count)
     };
 }
 
+static const uint32_t *allowed_tokens(const completion *self, uint32_t generated)
+{
+    const tenon_request *args = &self->request->args;
+    if (self->matcher)
+        return matcher_mask(self->matcher);
+    if (!args->filter)
+        return NULL;
+    return args->filter(args->context, self->index,
+                        self->sequence.tokens + self->sequence.prompt_length, generated);
+}
+
 tenon_sampling completion_sampling(const completion *self, uint32_t position)
 {
     const sequence *own = &self->sequence;
@@ -42,9 +53,7 @@ tenon_sampling completion_sampling(const completion *self, uint32_t position)
         .size = sizeof(tenon_sampling),
         .scored_token = TENON_NO_TOKEN,
         .slot = own->slot,
-        .allowed = args->filter ? args->filter(args->context, self->index,
-                                               own->tokens + own->prompt_length, generated)
-                                : NULL,
+        .allowed = allowed_tokens(self, generated),
         .bias_count = biases->count,
         .bias_tokens = biases->tokens,
         .bias_values = biases->values,
@@ -141,6 +150,10 @@ static tenon_finish accept_generated(completion *self, const tenon_sample *sampl
         stops |= decode(self, sample->token, &event.text);
     send_event(self, &event);
 
+    if (!stops && self->matcher) {
+        matcher_accept(self->matcher, (uint32_t)sample->token);
+        stops = matcher_is_done(self->matcher);
+    }
     if (stops)
         return TENON_FINISH_STOP;
     return own->length == own->final_length ? TENON_FINISH_LENGTH : TENON_FINISH_NONE;
@@ -149,9 +162,12 @@ static tenon_finish accept_generated(completion *self, const tenon_sample *sampl
 tenon_finish completion_accept(completion *self, uint32_t position, const tenon_sample *sample)
 {
     if (sample->token == TENON_NO_TOKEN) {
-        completion_end(self, TENON_FINISH_ERROR,
-                       "no token could be chosen: the logits are not finite (check the weights, "
-                       "or try dtype bfloat16), or the request bars every token");
+        const char *cause = self->matcher ? matcher_failure(self->matcher) : NULL;
+        completion_end(
+            self, TENON_FINISH_ERROR,
+            cause ? cause
+                  : "no token could be chosen: the logits are not finite (check the weights, "
+                    "or try dtype bfloat16), or the request bars every token");
         return TENON_FINISH_ERROR;
     }
     if (position < self->sequence.prompt_length) {

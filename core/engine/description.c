@@ -69,11 +69,15 @@ tenon_status description_read_text(model_description *self, const tenon_settings
                                    tenon_error *error)
 {
     TENON_TRY(open_tokenizer(self, settings, error));
+    if (self->tokenizer)
+        TENON_TRY(
+            token_index_build(&self->token_index, self->tokenizer, self->config.vocab_size, error));
     return read_generation(self, settings->generation_config, error);
 }
 
 void description_destroy(model_description *self)
 {
+    token_index_free(&self->token_index);
     tokenizer_close(self->tokenizer);
     self->tokenizer = NULL;
     chat_template_close(self->chat);

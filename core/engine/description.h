@@ -7,12 +7,14 @@
 #include "checkpoint/model_config.h"
 #include "config/settings.h"
 #include "text/chat.h"
+#include "text/grammar/token_index.h"
 
 typedef struct model_description {
     char folder[PATH_MAX];
     model_config config;
     generation_config generation;
-    tokenizer *tokenizer; /* or NULL */
+    tokenizer *tokenizer;    /* or NULL */
+    token_index token_index; /* empty without a tokenizer */
     chat_template *chat;
 } model_description;
 

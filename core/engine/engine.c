@@ -28,8 +28,12 @@ tenon_status tenon_request_check(const tenon_engine *engine, const tenon_request
                                  tenon_error *error)
 {
     tenon_request resolved;
-    return request_resolve(request, &engine->description, engine->info.max_model_len, &resolved,
-                           error);
+    grammar schema;
+    TENON_TRY(request_resolve(request, &engine->description, engine->info.max_model_len, &resolved,
+                              error));
+    TENON_TRY(request_compile_schema(&resolved, &schema, error));
+    grammar_free(&schema);
+    return TENON_OK;
 }
 
 static tenon_status repeat_failure(const tenon_engine *self, tenon_error *error)

@@ -1,6 +1,7 @@
 #include "engine/request.h"
 
 #include "base/random.h"
+#include "engine/request_check.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -92,9 +93,24 @@ static tenon_status init_completion(live_request *self, uint32_t index, const to
         .max_tokens = MAX(args->max_tokens, 1), /* with 0, the one sample is thrown away */
         .block_size = block_size,
         .scores_prompt = args->score_prompt && index == 0,
-        .may_stop_early = self->stop_token_count > 0 || args->stop_string_count > 0,
+        .may_stop_early =
+            self->stop_token_count > 0 || args->stop_string_count > 0 || args->json_schema.bytes,
     };
     return sequence_init(&member->sequence, &shape, error);
+}
+
+static tenon_status follow_schema(live_request *self, const token_index *tokens, tenon_error *error)
+{
+    TENON_TRY(request_compile_schema(&self->args, &self->schema, error));
+    const matcher_args args = {
+        .grammar = &self->schema,
+        .tokens = tokens,
+        .end_tokens = self->stop_tokens,
+        .end_token_count = self->stop_token_count,
+    };
+    for (uint32_t i = 0; self->schema.nodes && i < self->args.n; i++)
+        TENON_TRY(matcher_create(&args, &self->completions[i].matcher, error));
+    return TENON_OK;
 }
 
 static tenon_status fill(live_request *self, const model_description *description,
@@ -107,7 +123,7 @@ static tenon_status fill(live_request *self, const model_description *descriptio
         TENON_TRY(build_biases(self, self->stop_token_count, &self->early_biases, error));
     for (uint32_t i = 0; i < self->args.n; i++)
         TENON_TRY(init_completion(self, i, description->tokenizer, block_size, error));
-    return TENON_OK;
+    return follow_schema(self, &description->token_index, error);
 }
 
 tenon_status request_create(const tenon_request *args, const model_description *description,
@@ -131,7 +147,9 @@ void request_destroy(live_request *self)
     for (uint32_t i = 0; i < self->args.n; i++) {
         sequence_destroy(&self->completions[i].sequence);
         stop_text_destroy(&self->completions[i].text);
+        matcher_destroy(self->completions[i].matcher);
     }
+    grammar_free(&self->schema);
     free(self->stop_tokens);
     free(self->stop_strings);
     free(self->biases.tokens);

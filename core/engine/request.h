@@ -5,6 +5,7 @@
 #include "engine/description.h"
 #include "engine/sequence.h"
 #include "engine/stop_text.h"
+#include "text/grammar/matcher.h"
 
 typedef struct completion {
     sequence sequence;
@@ -13,6 +14,7 @@ typedef struct completion {
     uint64_t seed;
     text_stream stream; /* its tokenizer is NULL if the model has none */
     stop_text text;
+    matcher *matcher; /* with a schema */
 } completion;
 
 typedef struct bias_list {
@@ -34,6 +36,7 @@ typedef struct live_request {
     tenon_text *stop_strings; /* followed by their bytes */
     bias_list biases;
     bias_list early_biases; /* until min_tokens: the same, with the stop tokens barred */
+    grammar schema;
     completion completions[];
 } live_request;
 

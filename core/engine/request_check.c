@@ -166,6 +166,33 @@ static tenon_status check_stops(const tenon_request *args, const model_descripti
     return TENON_OK;
 }
 
+static tenon_status check_schema_use(const tenon_request *args,
+                                     const model_description *description, tenon_error *error)
+{
+    if (!args->json_schema.bytes)
+        return TENON_OK;
+    if (!description->tokenizer)
+        return REFUSE(error,
+                      "a JSON schema needs a tokenizer, and the model has none: set tokenizer");
+    const char *rival = args->filter       ? "filter"
+                        : args->min_tokens ? "min_tokens"
+                        : args->ignore_eos ? "ignore_eos"
+                                           : NULL;
+    if (rival)
+        return REFUSE(error,
+                      "a JSON schema decides which tokens come and when they end: leave %s out",
+                      rival);
+    return TENON_OK;
+}
+
+tenon_status request_compile_schema(const tenon_request *resolved, grammar *schema,
+                                    tenon_error *error)
+{
+    const text_span text = {resolved->json_schema.bytes, resolved->json_schema.length};
+    *schema = (grammar){0};
+    return text.bytes ? schema_compile(text, schema, error) : TENON_OK;
+}
+
 tenon_status request_resolve(const tenon_request *given, const model_description *description,
                              uint32_t max_length, tenon_request *resolved, tenon_error *error)
 {
@@ -175,5 +202,6 @@ tenon_status request_resolve(const tenon_request *given, const model_description
                            description->config.vocab_size, error));
     TENON_TRY(check_sampling(resolved, error));
     TENON_TRY(check_stops(resolved, description, error));
+    TENON_TRY(check_schema_use(resolved, description, error));
     return check_biases(resolved, description, error);
 }

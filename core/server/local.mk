@@ -23,6 +23,7 @@ tenon_SOURCES += \
 	core/server/request.c core/server/request.h \
 	core/server/request_chat.c \
 	core/server/request_completion.c \
+	core/server/request_format.c \
 	core/server/request_sampling.c \
 	core/server/routes.c core/server/routes.h \
 	core/server/served_model.c core/server/served_model.h \

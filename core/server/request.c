@@ -16,7 +16,6 @@ static const idle_field idle_fields[] = {
     {"length_penalty", "1"},
     {"bad_words", "[]"},
     {"spaces_between_special_tokens", "true"},
-    {"response_format", "{\"type\": \"text\"}"},
     {0},
 };
 
@@ -45,6 +44,7 @@ void request_read_shared(api_request *self, fields *body, const served_model *mo
 {
     request_read_model(body, model);
     request_read_sampling(self, body, model);
+    request_read_format(self, body);
     field_bool(body, "stream", &self->is_stream);
     read_stream_options(self, body);
     field_bool(body, "return_token_ids", &self->wants_token_ids);
@@ -112,6 +112,7 @@ void api_request_free(api_request *self)
     free((void *)sampling->stop_tokens);
     free((void *)sampling->bias_tokens);
     free((void *)sampling->bias_values);
+    free((void *)sampling->json_schema.bytes);
 }
 
 uint32_t api_request_choice_count(const api_request *self)
@@ -125,7 +126,7 @@ uint64_t api_request_bytes(const api_request *self)
     uint64_t token_bytes = (self->sampling.n + 1) * sizeof(int32_t);
     if (self->sampling.score_prompt)
         token_bytes += (uint64_t)(self->sampling.top_logprobs + 1) * LOGPROB_VALUE_BYTES;
-    uint64_t bytes = 0;
+    uint64_t bytes = self->sampling.json_schema.length;
     for (uint32_t i = 0; i < self->prompt_count; i++)
         bytes += self->prompts[i].length * token_bytes + self->prompts[i].echo.length;
     return bytes;

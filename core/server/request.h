@@ -33,6 +33,7 @@ void request_read_model(fields *body, const served_model *model);
 /* The fields that every request to generate may have. */
 void request_read_shared(api_request *self, fields *body, const served_model *model);
 void request_read_sampling(api_request *self, fields *body, const served_model *model);
+void request_read_format(api_request *self, fields *body);
 void request_make_prompts(api_request *self, size_t count, api_error *error);
 /* Once the prompts are there: refuses what could never run. */
 void request_check(const api_request *self, const served_model *model, api_error *error);

@@ -86,3 +86,13 @@ tenon_status vocabulary_add(vocabulary *self, text_span spelling, uint32_t id, t
     *find_slot(self, spelling) = id;
     return TENON_OK;
 }
+
+tenon_status vocabulary_intern(vocabulary *self, text_span spelling, uint32_t *id,
+                               tenon_error *error)
+{
+    *id = vocabulary_find(self, spelling);
+    if (*id != TOKEN_NONE)
+        return TENON_OK;
+    *id = self->size;
+    return vocabulary_add(self, spelling, *id, error);
+}

@@ -23,6 +23,9 @@ void vocabulary_free(vocabulary *self);
 
 /* Refuses an id that has another spelling. */
 tenon_status vocabulary_add(vocabulary *self, text_span spelling, uint32_t id, tenon_error *error);
+/* Finds a spelling, which must not be empty, or adds it with the next id. */
+tenon_status vocabulary_intern(vocabulary *self, text_span spelling, uint32_t *id,
+                               tenon_error *error);
 
 uint32_t vocabulary_find(const vocabulary *self, text_span spelling); /* or TOKEN_NONE */
 text_span vocabulary_spelling(const vocabulary *self, uint32_t id);   /* or an empty span */

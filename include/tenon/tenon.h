@@ -178,6 +178,10 @@ typedef struct tenon_request {
     float top_p;
     bool has_seed; /* without one, a seed is drawn from the engine's own */
     uint64_t seed;
+
+    /* Unless its bytes are NULL, each completion is a JSON document that satisfies this schema, or
+     * the beginning of one if it is cut short. Excludes filter, min_tokens and ignore_eos. */
+    tenon_text json_schema;
 } tenon_request;
 
 /* Fills a request, whose `size` is set, with the model's defaults. */

@@ -26,10 +26,10 @@ typedef struct jinja_call {
 typedef struct jinja_builtin {
     const char *name;
     jinja_value (*function)(const jinja_call *call);
-    int variant; /* tells apart the builtins that share a function */
+    int variant;      /* tells apart the builtins that share a function */
+    uint8_t required; /* how many of the parameters */
+    bool is_variadic; /* it has no parameters, and reads the arguments itself */
     const char *parameters[JINJA_MAX_PARAMETERS];
-    size_t required;  /* how many of the parameters */
-    bool is_variadic; /* it has none, and reads the arguments itself */
 } jinja_builtin;
 
 /* Each ends with a row that has no name. */

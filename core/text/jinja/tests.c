@@ -54,7 +54,7 @@ static jinja_value test_sameas(const jinja_call *call)
 
 #define RELATION(name, relation)                                                                   \
     {                                                                                              \
-        name, test_relation, relation, {"other"}, .required = 1                                    \
+        name, test_relation, relation, .parameters = {"other"}, .required = 1                      \
     }
 
 const jinja_builtin jinja_tests[] = {
@@ -74,7 +74,7 @@ const jinja_builtin jinja_tests[] = {
     {"false", test_boolean, .variant = false},
     {"even", test_remainder, .variant = 0},
     {"odd", test_remainder, .variant = 1},
-    {"divisibleby", test_remainder, 0, {"num"}, .required = 1},
+    {"divisibleby", test_remainder, 0, .parameters = {"num"}, .required = 1},
     {"sameas", test_sameas, .parameters = {"other"}, .required = 1},
     RELATION("in", JINJA_IN),
     RELATION("equalto", JINJA_EQUAL),
