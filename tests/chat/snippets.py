@@ -60,6 +60,7 @@ word | reverse, numbers | reverse | list, shop.size | items | list, missing | it
 numbers | join, numbers | join(', '), boards | join('/', attribute='cut.mm'), missing | join
 numbers | sum, boards | sum('cut.mm', 1), numbers | min, ['a', 'B'] | max, ['a', 'B'] | max(true), [] | max
 numbers | sort, numbers | sort(true), ['b', 'A', 'a', 'B'] | sort, ['b', 'A'] | sort(case_sensitive=true)
+boards | sort(attribute='absent') | map(attribute='wood') | list, [none, none] | sort
 boards | sort(attribute='cut.mm', reverse=true) | map(attribute='wood') | list, [[2], [1]] | sort(attribute='0')
 {'b': 1, 'A': 2, 'c': 0} | dictsort, {'b': 1, 'A': 2} | dictsort(by='value'), {1: 1, 2: 2} | dictsort(reverse=1)
 ['a', 'A', 'b'] | unique | list, ['a', 'A'] | unique(true) | list, boards | unique(attribute='wood') | list

@@ -51,6 +51,7 @@ static void what_is_lacking_is_named_with_its_line(void **state)
         {"{% if 1 -%}\n\n{{ 1 is lower }}{% endif %}", "line 3: the test 'lower'"},
         {"\r\n{{ ['a'] | map('center') }}", "line 2: the filter 'center'"},
         {"{{ 'a'.zfill(2) }}", "line 1: the method 'zfill'"},
+        {"{{ ('a' | safe).join('<>') }}", "the method 'join' after safe"},
         {"{{ lipsum() }}", "the function 'lipsum'"},
         {"{{ '1' | int(base=2) }}", "the argument 'base' of int"},
         {"{{ 'a'.find('a', 1) }}", "argument 2 of find"},

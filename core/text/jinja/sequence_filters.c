@@ -108,7 +108,13 @@ static jinja_value filter_sort(const jinja_call *call)
         return jinja_refuse(run, "sorting by several attributes");
     const jinja_list items = items_of(call);
     const jinja_list keys = keys_of(run, items, path, jinja_flag_argument(call, 1));
-    return jinja_sequence(JINJA_LIST, jinja_sort(run, items, keys, jinja_flag_argument(call, 0)));
+    /* Jinja2 wraps each key in a list, so equal keys need no order, even undefined ones. */
+    jinja_list wrapped = {0};
+    for (uint32_t i = 0; i < keys.count; i++)
+        jinja_push(run, &wrapped,
+                   jinja_sequence(JINJA_LIST, (jinja_list){keys.store, keys.start + i, 1}));
+    return jinja_sequence(JINJA_LIST,
+                          jinja_sort(run, items, wrapped, jinja_flag_argument(call, 0)));
 }
 
 static jinja_value filter_dictsort(const jinja_call *call)

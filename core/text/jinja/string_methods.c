@@ -58,6 +58,17 @@ jinja_value jinja_method_replace(const jinja_call *call)
     return jinja_string(out);
 }
 
+/* Markup would escape their arguments. */
+static jinja_value refuse_on_markup(const jinja_call *call)
+{
+    return jinja_refuse(call->run, "the method '%s' after safe or escape", call->builtin->name);
+}
+
+static jinja_value method_replace(const jinja_call *call)
+{
+    return call->subject.is_markup ? refuse_on_markup(call) : jinja_method_replace(call);
+}
+
 static jinja_value method_count(const jinja_call *call)
 {
     const jinja_text text = call->subject.text, wanted = jinja_text_argument(call, 0);
@@ -197,6 +208,8 @@ static jinja_value method_remove_affix(const jinja_call *call)
 
 static jinja_value method_join(const jinja_call *call)
 {
+    if (call->subject.is_markup)
+        return refuse_on_markup(call);
     const jinja_list items = jinja_iterate(call->run, jinja_argument(call, 0));
     jinja_text out = {0};
     for (size_t i = 0; i < items.count && jinja_spend(call->run, 1); i++) {
@@ -224,7 +237,7 @@ const jinja_builtin jinja_string_methods[] = {
     {"find", method_find, JINJA_LEFT, .parameters = {"sub"}, .required = 1},
     {"rfind", method_find, JINJA_RIGHT, .parameters = {"sub"}, .required = 1},
     {"count", method_count, .parameters = {"sub"}, .required = 1},
-    {"replace", jinja_method_replace, .parameters = {"old", "new", "count"}, .required = 2},
+    {"replace", method_replace, .parameters = {"old", "new", "count"}, .required = 2},
     {"join", method_join, .parameters = {"iterable"}, .required = 1},
     {"lower", jinja_method_case, .variant = CASE_LOWER},
     {"upper", jinja_method_case, .variant = CASE_UPPER},
