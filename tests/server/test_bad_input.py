@@ -33,7 +33,7 @@ BAD_IN_BOTH = {
     "stream_options": [{"include_usage": True}],
     "model": [1],
     "use_beam_search": [True],
-    "response_format": [{"type": "json_object"}],
+    "response_format": ["json_object", {"type": "xml"}],
     "guided_regex": ["a+"],
     "prompt_logprobs": [1],
 }
@@ -80,6 +80,11 @@ class BadInput(ServerCase):
         ):
             messages = [MESSAGES["messages"][0] | change]
             self.assert_error(self.server.call(CHAT, {"messages": messages}), 400, mention)
+
+    def test_a_keyword_that_is_not_enforced_is_named(self) -> None:
+        wanted = {"type": "json_schema", "json_schema": {"schema": {"pattern": "a+"}}}
+        reply = self.server.call(CHAT, MESSAGES | {"response_format": wanted})
+        self.assert_error(reply, 400, '"pattern" cannot be enforced')
 
     def test_a_stream_is_refused_before_it_starts(self) -> None:
         reply = self.server.stream(COMPLETIONS, prompt=["x", "x" * MAX_LENGTH]).reply()

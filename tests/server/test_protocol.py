@@ -42,6 +42,19 @@ class Protocol(ServerCase):
         self.assertEqual(self.server.post("/tokenize", messages=messages, **body)["tokens"], tokens)
         return tokens
 
+    def test_response_format_is_enforced(self) -> None:
+        schema = {"name": "wood", "strict": True, "schema": {"enum": ["oak", "ash"]}}
+        wanted = {"type": "json_schema", "json_schema": schema}
+        for choice in self.server.post(CHAT, messages=HELLO, n=4, response_format=wanted)[
+            "choices"
+        ]:
+            self.assertIn(json.loads(choice["message"]["content"]), ["oak", "ash"])
+            self.assertEqual(choice["finish_reason"], "stop")
+
+        flags = {"response_format": {"type": "json_object"}, "logit_bias": {str(ord("}")): 100}}
+        (choice,) = self.server.post(COMPLETIONS, prompt="x", **flags)["choices"]
+        self.assertEqual(json.loads(choice["text"]), {})
+
     def test_tokens_and_scores_are_those_of_transformers(self) -> None:
         config = MODELS["llama"]
         folder = write_model(self.folder / "llama", config, seeded_weights(config))
