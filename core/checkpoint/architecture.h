@@ -24,20 +24,20 @@ typedef struct architecture {
     const config_keys *keys;
     const module_names *names; /* they also tell of learned positions and of an ungated FFN */
     architecture_trait qkv_bias, output_bias, ffn_bias, head_norm, sliding_window;
-    bool layer_norm; /* centred and with a bias, rather than RMS */
     /* Variants that the forward pass cannot express: these must keep their default. */
     architecture_trait fixed[3];
+    bool layer_norm; /* centred and with a bias, rather than RMS */
 
     /* What transformers assumes for a key that is absent. 0 derives it from the other sizes. */
+    bool tied_embeddings;
     uint32_t max_length, kv_heads, head_size;
-    uint32_t ffn_factor, window; /* 0: "intermediate_size" is mandatory; no window */
+    uint32_t ffn_factor, window; /* 0: the FFN's size is mandatory; no window */
     double norm_epsilon, rope_theta;
     const char *activation;
-    bool tied_embeddings;
 
-    /* Without "layer_types", windows start at this layer, or at the one that the key gives. */
-    uint32_t first_windowed_layer;
+    /* Without "layer_types", windows start at the layer that the key gives, or at this one. */
     const char *first_windowed_layer_key;
+    uint32_t first_windowed_layer;
     bool needs_layer_types; /* versions of transformers put the windows in different layers */
 
     const char *expert_ffn_key; /* NULL for a family without experts */
