@@ -84,9 +84,9 @@ typedef struct tenon_settings {
 
     /* [server] */
     const char *host;
-    uint32_t port;
     const char *served_model_name, *api_key, *allowed_origins; /* lists; or NULL */
     const char *ssl_certfile, *ssl_keyfile;                    /* or NULL */
+    uint32_t port;
     bool allow_credentials;
     uint32_t max_logprobs;
     uint32_t max_queued_requests;
