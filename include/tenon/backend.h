@@ -158,6 +158,7 @@ enum {
     TENON_FEATURE_LAYER_NORM = 1 << 7,
     TENON_FEATURE_LEARNED_POSITIONS = 1 << 8,
     TENON_FEATURE_UNGATED_FFN = 1 << 9,
+    TENON_FEATURE_KEY_OFFSETS = 1 << 10,
 };
 
 typedef struct tenon_requirements {
@@ -315,6 +316,10 @@ typedef struct tenon_cache_args {
     uint32_t layer_count, block_count;
     /* [layer_count][kv_heads], for FP8 only; NULL means 1. Real value = stored value * scale. */
     const float *key_scales, *value_scales;
+    /* TENON_FEATURE_KEY_OFFSETS: [layer_count][kv_heads][head_size], or NULL. Taken off each key
+     * after rotation, before its statistics and scale, and never added back: that shifts all of a
+     * query's scores alike, which softmax ignores, and leaves FP8's few bits to what varies. */
+    const float *key_offsets;
 } tenon_cache_args;
 
 /* For each row: normalises Q and K head by head if asked, rotates them, and stores K and V,
