@@ -6,7 +6,7 @@ from html import escape
 from .row import Json
 from .table import is_reached, is_valid, summary
 
-WIDTH, LEFT, RIGHT, TOP, LINE_HEIGHT = 920, 520, 900, 84, 34
+WIDTH, LEFT, RIGHT, TOP, LINE_HEIGHT = 970, 565, 945, 84, 34
 LOWEST, HIGHEST = 0.5, 4  # a ratio beyond them sits at the edge
 TICKS = (0.5, 0.7, 1, 1.5, 2, 3, 4)
 
