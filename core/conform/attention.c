@@ -64,12 +64,28 @@ static void position_heads(trial *t, const test_batch *batch, const test_weight 
     }
 }
 
+static void subtract_offsets(const test_attention *attention, const expected *keys)
+{
+    if (!attention->cache->key_offsets)
+        return;
+    const float *offsets = attention->cache->key_offsets + (size_t)attention->layer * keys->width;
+    for (uint32_t row = 0; row < keys->rows; row++) {
+        double *exact = expected_row(keys, TRACK_EXACT, row);
+        double *rounded = expected_row(keys, TRACK_ROUNDED, row);
+        for (uint32_t i = 0; i < keys->width; i++) {
+            exact[i] -= offsets[i];
+            rounded[i] = (float)rounded[i] - offsets[i];
+        }
+    }
+}
+
 void accept_write(trial *t, const test_attention *attention, const test_batch *batch,
                   const expected *qkv)
 {
     expected keys = expected_columns(t, qkv, query_width(t), kv_width(t));
     const expected values = expected_columns(t, qkv, query_width(t) + kv_width(t), kv_width(t));
     position_heads(t, batch, attention->key_norm, &keys);
+    subtract_offsets(attention, &keys);
     test_cache_accept(t, attention->cache, batch, attention->layer, SIDE_KEYS, &keys);
     test_cache_accept(t, attention->cache, batch, attention->layer, SIDE_VALUES, &values);
 }

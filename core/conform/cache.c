@@ -100,6 +100,17 @@ static void require_far_memory(trial *t)
         trial_skip(t, "needs 9 GiB of free device memory");
 }
 
+/* As large as the keys, so that one in the wrong place shows in every type. */
+static float *create_key_offsets(trial *t, size_t count)
+{
+    if (!trial_has_feature(t, TENON_FEATURE_KEY_OFFSETS))
+        return NULL;
+    float *offsets = trial_alloc(t, count, sizeof *offsets);
+    for (size_t i = 0; i < count; i++)
+        offsets[i] = (float)trial_normal(t);
+    return offsets;
+}
+
 test_cache *test_cache_create(trial *t, test_cache_spec spec)
 {
     if (spec.far_apart)
@@ -133,6 +144,8 @@ test_cache *test_cache_create(trial *t, test_cache_spec spec)
         }
     }
 
+    cache->key_offsets = create_key_offsets(t, heads * cache->head_size);
+
     const tenon_cache_args args = {
         .size = sizeof args,
         .layer_count = cache->layer_count,
@@ -140,6 +153,7 @@ test_cache *test_cache_create(trial *t, test_cache_spec spec)
         .key_scales = scaled ? trial_lend(t, cache->scales[SIDE_KEYS], heads, sizeof(float)) : NULL,
         .value_scales =
             scaled ? trial_lend(t, cache->scales[SIDE_VALUES], heads, sizeof(float)) : NULL,
+        .key_offsets = trial_lend(t, cache->key_offsets, heads * cache->head_size, sizeof(float)),
     };
     trial_describe(t, "%u query heads, %u KV heads, %u blocks of %u%s", t->shape.query_heads,
                    cache->kv_heads, args.block_count, cache->block_size, scaled ? ", scaled" : "");

@@ -28,8 +28,9 @@ typedef struct test_cache {
     tenon_cache *handle;
     tenon_dtype dtype;
     uint32_t layer_count, block_count, kv_heads, block_size, head_size;
-    uint32_t *block_ids;                      /* [block_count]: the plugin's number for each */
-    float *scales[SIDE_COUNT];                /* [layer_count][kv_heads] */
+    uint32_t *block_ids;       /* [block_count]: the plugin's number for each */
+    float *scales[SIDE_COUNT]; /* [layer_count][kv_heads] */
+    float *key_offsets;        /* [layer_count][kv_heads][head_size], in a case with the feature */
     statistic_bounds *statistics[SIDE_COUNT]; /* [layer_count][kv_heads] */
     double stored_deviation;                  /* of stored values whose real size is about 1 */
     const float *decoder;                     /* the value of each code; NULL for float32 */

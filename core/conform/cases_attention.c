@@ -200,6 +200,15 @@ static void head_norm(trial *t)
     check_mixed(t, (layer_spec){.head_norm = true});
 }
 
+/* A step of decodes alone, or keys that are not rotated, may take another way into the cache. */
+static void key_offsets(trial *t)
+{
+    static const test_sequence decodes[] = {{1, 40}, {1, 1}, {1, 290}, {1, 64}};
+    check_mixed(t, (layer_spec){0});
+    check(t, (layer_spec){.group = 4}, LIST(decodes));
+    check_mixed(t, (layer_spec){.group = 1, .unrotated = true});
+}
+
 static void window(trial *t)
 {
     static const uint32_t narrow[] = {1, 2, 5, 16, 33}, wide[] = {64, 100, 129};
@@ -366,5 +375,9 @@ const conform_case attention_cases[] = {
                  .features = TENON_FEATURE_SLIDING_WINDOW),
     CONFORM_CASE("attention.long_window", long_window, SPREAD_PAIRS, SPREAD_DTYPES,
                  .features = TENON_FEATURE_SLIDING_WINDOW),
+    CONFORM_CASE("attention.key_offsets", key_offsets, SPREAD_ALL, SPREAD_EACH,
+                 .features = TENON_FEATURE_KEY_OFFSETS),
+    CONFORM_CASE("attention.key_offsets_and_head_norm", head_norm, SPREAD_EACH, SPREAD_ONCE,
+                 .features = TENON_FEATURE_KEY_OFFSETS | TENON_FEATURE_HEAD_NORM),
     {0},
 };

@@ -178,6 +178,8 @@ const conform_case step_cases[] = {
     CONFORM_CASE("chain.shared_expert", chain, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = QWEN2_MOE_FEATURES),
     CONFORM_CASE("chain.gpt2", chain, SPREAD_DTYPES, SPREAD_ONCE, .features = GPT2_FEATURES),
+    CONFORM_CASE("chain.key_offsets", chain, SPREAD_EACH, SPREAD_ONCE,
+                 .features = TENON_FEATURE_KEY_OFFSETS),
     CONFORM_CASE("graph.plain", replay, SPREAD_PAIRS, SPREAD_ONCE),
     CONFORM_CASE("graph.window_and_head_norm", replay, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = LAYER_FEATURES),
@@ -190,5 +192,7 @@ const conform_case step_cases[] = {
     CONFORM_CASE("graph.shared_expert", replay, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = QWEN2_MOE_FEATURES),
     CONFORM_CASE("graph.gpt2", replay, SPREAD_DTYPES, SPREAD_ONCE, .features = GPT2_FEATURES),
+    CONFORM_CASE("graph.key_offsets", replay, SPREAD_EACH, SPREAD_ONCE,
+                 .features = TENON_FEATURE_KEY_OFFSETS),
     {0},
 };

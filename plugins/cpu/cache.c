@@ -31,6 +31,25 @@ static tenon_status set_scales(tenon_cache *cache, const tenon_cache_args *args,
     return TENON_OK;
 }
 
+static tenon_status set_key_offsets(tenon_cache *cache, const tenon_cache_args *args,
+                                    size_t head_size, tenon_error *error)
+{
+    if (!TENON_HAS(args, key_offsets) || !args->key_offsets)
+        return TENON_OK;
+    const size_t layer_size = cache->kv_heads * head_size, count = cache->layer_count * layer_size;
+    cache->key_offsets = calloc(MAX(count, 1), sizeof(float));
+    if (!cache->key_offsets)
+        return FAIL_OUT_OF_MEMORY(error, "the key offsets");
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(args->key_offsets[i]))
+            return TENON_FAIL(error, TENON_ERROR_INVALID,
+                              "layer %zu has a key offset of %g: it must be finite", i / layer_size,
+                              args->key_offsets[i]);
+        cache->key_offsets[i] = args->key_offsets[i];
+    }
+    return TENON_OK;
+}
+
 tenon_status cache_create(tenon_device *device, const tenon_cache_args *args, tenon_cache **cache,
                           tenon_error *error)
 {
@@ -64,6 +83,8 @@ tenon_status cache_create(tenon_device *device, const tenon_cache_args *args, te
         status = set_scales(created, args, error);
     else
         status = FAIL_OUT_OF_MEMORY(error, "the KV cache");
+    if (status == TENON_OK)
+        status = set_key_offsets(created, args, requirements->head_size, error);
     if (status != TENON_OK) {
         cache_destroy(device, created);
         return status;
@@ -80,6 +101,7 @@ void cache_destroy(tenon_device *device, tenon_cache *cache)
     device->promised_bytes -= cache->memory.bytes;
     region_unmap(&cache->memory);
     free(cache->heads);
+    free(cache->key_offsets);
     free(cache);
 }
 

@@ -26,7 +26,8 @@ struct tenon_cache {
     tenon_dtype dtype;
     uint32_t layer_count, block_count, kv_heads;
     size_t panel_bytes, tile_bytes;
-    cache_head *heads; /* [layer][kv_head][K, V] */
+    cache_head *heads;  /* [layer][kv_head][K, V] */
+    float *key_offsets; /* [layer][kv_head][head_size], or NULL */
     region memory;
 };
 

@@ -1,4 +1,4 @@
-/* cache.write: head norm and rotation in place, then scaling, rounding and storing. */
+/* cache.write: head norm, rotation and key offsets in place, then scaling, rounding and storing. */
 #include "activation.h"
 #include "cache.h"
 #include "number.h"
@@ -33,6 +33,16 @@ static void norm_and_rotate(const write_job *job, float *head, const tenon_weigh
         head[i] = first * cosines[i] - second * sines[i];
         head[half + i] = second * cosines[i] + first * sines[i];
     }
+}
+
+static void subtract_offset(const tenon_cache *cache, size_t layer, size_t kv_head, float *key,
+                            size_t size)
+{
+    if (!cache->key_offsets)
+        return;
+    const float *offset = cache->key_offsets + (layer * cache->kv_heads + kv_head) * size;
+    for (size_t i = 0; i < size; i++)
+        key[i] -= offset[i];
 }
 
 SPECIALIZED tally store_vector(tenon_dtype dtype, const tenon_cache *cache, size_t head_index,
@@ -83,6 +93,7 @@ static void write_rows(const write_job *job, size_t kv_head, size_t first_row)
             norm_and_rotate(job, heads + (kv_head * group + i) * size, args->query_norm, row);
         float *key = heads + (shape->query_heads + kv_head) * size;
         norm_and_rotate(job, key, args->key_norm, row);
+        subtract_offset(args->cache, args->layer, kv_head, key, size);
         for (size_t side = 0; side < CACHE_SIDES; side++)
             seen[side] = FOR_FLOAT_DTYPE(args->cache->dtype, store_vector, args->cache, keys + side,
                                          step->places[row], key + side * shape->kv_heads * size,

@@ -278,6 +278,8 @@ static tenon_status create_cache(tenon_device *device, const tenon_cache_args *g
     tenon_cache_args args = *given;
     if (mimic.fault == FAULT_CACHE_SCALES_IGNORED)
         args.value_scales = NULL;
+    if (mimic.fault == FAULT_KEY_OFFSETS_IGNORED)
+        args.key_offsets = NULL;
     if (mimic.fault == FAULT_CACHE_SCALES_SWAPPED) {
         args.key_scales = given->value_scales;
         args.value_scales = given->key_scales;

@@ -91,6 +91,7 @@ static void each_fault_fails_its_case_with_the_cause(void **state)
         {FAULT_NEVER_RENORMALIZES, "routed.unquantized", "renormalized"},
         {FAULT_CACHE_SCALES_IGNORED, "attention.mixed", "stored values"},
         {FAULT_CACHE_SCALES_SWAPPED, "attention.mixed", "stored keys"},
+        {FAULT_KEY_OFFSETS_IGNORED, "attention.key_offsets", "stored keys"},
         {FAULT_FN_READ_AS_FNUZ, "attention.fp8_codes", "attention: "},
         {FAULT_STRAY_CACHE_WRITE, "attention.long_decode", "first block 0"},
         {FAULT_EXPORT_OVERRUNS, "cache.blocks", "0 bytes past the end"},
