@@ -4,10 +4,14 @@
 
 #include <json_tokener.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum {
     MAX_DEPTH = 64,
+    ESCAPE_LENGTH = 6, /* \uXXXX */
+    PAIR_LENGTH = 2 * ESCAPE_LENGTH,
 };
 
 static size_t line_at(const char *text, size_t offset)
@@ -16,6 +20,54 @@ static size_t line_at(const char *text, size_t offset)
     for (size_t i = 0; i < offset; i++)
         line += text[i] == '\n';
     return line;
+}
+
+/* -1 unless `text` starts with \uXXXX. */
+static int32_t escaped_unit(const char *text)
+{
+    char digits[5] = "";
+    memcpy(digits, text + 2, 4);
+    const bool is_escape =
+        text[0] == '\\' && text[1] == 'u' && strspn(digits, "0123456789abcdefABCDEF") == 4;
+    return is_escape ? (int32_t)strtol(digits, NULL, 16) : -1;
+}
+
+/* json-c 0.16 turns an escaped character into U+FFFD if its low 16 bits look like a surrogate's, as
+ * those of 2,048 CJK ideographs do. Returns where the next such escape starts, or `length`. */
+static size_t find_misread_pair(const char *text, size_t from, size_t length, int32_t *code)
+{
+    for (size_t at = from; at + PAIR_LENGTH <= length; at += 2) {
+        const char *backslash = memchr(text + at, '\\', length - PAIR_LENGTH + 1 - at);
+        if (!backslash)
+            break;
+        at = (size_t)(backslash - text);
+        const int32_t high = escaped_unit(backslash);
+        const int32_t low =
+            (high & ~0x3C1) == 0xD836 ? escaped_unit(backslash + ESCAPE_LENGTH) : -1;
+        *code = 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF);
+        if ((low & ~0x3FF) == 0xDC00)
+            return at;
+    }
+    return length;
+}
+
+/* Feeds those characters as UTF-8 instead. *end is how far the text was read. */
+static json_object *feed(json_tokener *tokener, const char *text, size_t length, size_t *end)
+{
+    for (size_t start = 0;;) {
+        int32_t code = 0;
+        const size_t stop = find_misread_pair(text, start, length, &code);
+        json_object *parsed = json_tokener_parse_ex(tokener, text + start, (int)(stop - start));
+        *end = start + json_tokener_get_parse_end(tokener);
+        if (stop == length || json_tokener_get_error(tokener) != json_tokener_continue)
+            return parsed;
+        uint8_t bytes[4];
+        parsed =
+            json_tokener_parse_ex(tokener, (char *)bytes, (int)utf8proc_encode_char(code, bytes));
+        if (json_tokener_get_error(tokener) != json_tokener_continue)
+            return parsed;
+        start = stop + PAIR_LENGTH;
+    }
 }
 
 tenon_status json_parse(const char *text, size_t length, json_object **root, tenon_error *error)
@@ -29,9 +81,9 @@ tenon_status json_parse(const char *text, size_t length, json_object **root, ten
         return FAIL_NO_MEMORY(error, "reading JSON");
 
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json_object *parsed = json_tokener_parse_ex(tokener, text, (int)length);
+    size_t end = 0;
+    json_object *parsed = feed(tokener, text, length, &end);
     const enum json_tokener_error cause = json_tokener_get_error(tokener);
-    const size_t end = json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
 
     if (cause != json_tokener_success)

@@ -1,6 +1,7 @@
 """What well-formed requests get back."""
 
 import json
+import random
 import re
 import unittest
 
@@ -255,6 +256,16 @@ class Protocol(ServerCase):
         self.assertEqual(self.server.post("/detokenize", tokens=[0xF0, 0x9F]), {"prompt": "\ufffd"})
         info = {"bos_token": "<s>", "eos_token": "</s>", "chat_template": TEMPLATE}
         self.assertEqual(self.server.call("/tokenizer_info").json, info)
+
+    def test_any_text_arrives_as_it_was_sent(self) -> None:
+        draws = random.Random(0)
+        alphabet = 'a"\\\n\0é\ud83d\ude00\U0001f600\U0001d800\U0002dc00\U0010ffff'
+        for _ in range(300):
+            text = "".join(draws.choices(alphabet, k=draws.randrange(1, 5)))
+            meant = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            tokens = self.server.post("/tokenize", prompt=text)["tokens"]
+            self.assertEqual(bytes(tokens).decode(), meant, ascii(text))
+            self.assertEqual(self.server.post("/detokenize", tokens=tokens)["prompt"], meant)
 
     def test_models_and_version(self) -> None:
         models = self.server.call("/v1/models").json["data"]
