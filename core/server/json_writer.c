@@ -122,10 +122,18 @@ static void append_escape(json_writer *out, int32_t code)
     append(out, escape);
 }
 
+/* Where the run of ASCII that needs no escape ends. */
+static size_t skip_plain(const char *bytes, size_t at, size_t length)
+{
+    while (at < length && (uint8_t)bytes[at] < 0x80 && !needs_escape(bytes[at]))
+        at++;
+    return at;
+}
+
 static void append_escaped(json_writer *out, text_span text)
 {
     size_t written = 0;
-    for (size_t at = 0; at < text.length;) {
+    for (size_t at = 0; (at = skip_plain(text.bytes, at, text.length)) < text.length;) {
         const character next = character_first(span_slice(text, at, text.length));
         if (needs_escape(next.code)) {
             append_span(out, span_slice(text, written, at));

@@ -41,7 +41,7 @@ def documents(**ignored: object) -> datasets.DatasetDict:
     rows = []
     for country, capital in CAPITALS.items():
         choices = sorted([capital, *draws.sample(sorted({*CAPITALS.values()} - {capital}), 3)])
-        question = f"Question: What is the capital of {country}?\nAnswer:"
+        question = f"The capital of Peru is Lima.\nThe capital of {country} is"
         rows.append({"question": question, "choices": choices, "capital": capital})
     return datasets.DatasetDict(test=datasets.Dataset.from_list(rows))
 
@@ -60,10 +60,11 @@ def task(kind: str, metrics: list[str], **fields: object) -> Task:
 
 def evaluate(backend: str, **arguments: object) -> dict[str, Any]:
     generation = {"until": ["\n", "."], "max_gen_toks": 10, "do_sample": False}
+    spaced = {"doc_to_target": " {{capital}}"}
     tasks = [
         task("multiple_choice", ["acc", "acc_norm"], doc_to_choice="choices"),
-        task("loglikelihood", ["perplexity", "acc"], doc_to_target=" {{capital}}"),
-        task("generate_until", ["exact_match"], generation_kwargs=generation),
+        task("loglikelihood", ["perplexity", "acc"], **spaced),
+        task("generate_until", ["exact_match"], generation_kwargs=generation, **spaced),
     ]
     return lm_eval.simple_evaluate(
         backend, arguments, tasks, batch_size=8, device="cpu", bootstrap_iters=0
