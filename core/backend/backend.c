@@ -40,11 +40,10 @@ static tenon_status open_choice(const backend_survey *survey, backend_device *ba
     return TENON_OK;
 }
 
-static tenon_status choose_and_open(const tenon_settings *settings, const tenon_requirements *needs,
-                                    backend_device *backend, tenon_error *error)
+static tenon_status choose_and_open(survey_args args, backend_device *backend, tenon_error *error)
 {
-    TENON_TRY(plugin_set_load(settings, &backend->plugins, error));
-    const survey_args args = {.settings = settings, .plugins = backend->plugins, .needs = needs};
+    TENON_TRY(plugin_set_load(args.settings, &backend->plugins, error));
+    args.plugins = backend->plugins;
     backend_survey survey;
     TENON_TRY(survey_run(&args, &survey, error));
     const tenon_status status = open_choice(&survey, backend, error);
@@ -55,10 +54,20 @@ static tenon_status choose_and_open(const tenon_settings *settings, const tenon_
 tenon_status backend_open(const tenon_settings *settings, const tenon_requirements *needs,
                           backend_device **backend, tenon_error *error)
 {
+    return backend_open_with_scales(settings, needs, NULL, backend, error);
+}
+
+tenon_status backend_open_with_scales(const tenon_settings *settings,
+                                      const tenon_requirements *needs,
+                                      key_offsets_test *has_key_offsets, backend_device **backend,
+                                      tenon_error *error)
+{
     *backend = calloc(1, sizeof **backend);
     if (!*backend)
         return FAIL_NO_MEMORY(error, "a backend");
-    const tenon_status status = choose_and_open(settings, needs, *backend, error);
+    const survey_args args = {
+        .settings = settings, .needs = needs, .has_key_offsets = has_key_offsets};
+    const tenon_status status = choose_and_open(args, *backend, error);
     if (status != TENON_OK) {
         backend_close(*backend);
         *backend = NULL;

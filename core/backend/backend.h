@@ -17,6 +17,10 @@ typedef struct backend_device {
     struct plugin_set *plugins;
 } backend_device;
 
+/* Whether a quantization_param_path asks for TENON_FEATURE_KEY_OFFSETS. It is asked for each
+ * candidate, since each may have its own file. */
+typedef bool key_offsets_test(const char *path);
+
 /* Finds the plugins, probes, chooses, logs the choice and opens the device. The error gives each
  * plugin's reason. settings->backend may hold paths as well as names, and `settings` must outlive
  * the result.
@@ -25,6 +29,11 @@ typedef struct backend_device {
  * cache_dtype its KV scheme, if it has one. With NULL, any dtype that the plugin takes will do. */
 tenon_status backend_open(const tenon_settings *settings, const tenon_requirements *needs,
                           backend_device **backend, tenon_error *error);
+/* The same, for a cache that will take the scales in quantization_param_path. */
+tenon_status backend_open_with_scales(const tenon_settings *settings,
+                                      const tenon_requirements *needs,
+                                      key_offsets_test *has_key_offsets, backend_device **backend,
+                                      tenon_error *error);
 void backend_close(backend_device *backend);
 
 /* Asks the open plugin about other requirements on the same device. */

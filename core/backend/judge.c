@@ -74,6 +74,18 @@ static tenon_dtype first_accepted(const backend_candidate *candidate, dtype_list
     return list.types[0];
 }
 
+/* A plugin from before key offsets can name only a bit, so the core gives the cause and remedy. */
+static void require_key_offsets(backend_candidate *candidate)
+{
+    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED)
+        return;
+    candidate->requirements.features |= TENON_FEATURE_KEY_OFFSETS;
+    candidate->verdict = ask(candidate, &candidate->requirements);
+    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED)
+        candidate->verdict = refusal("cannot apply the key offsets in quantization_param_path: "
+                                     "make a file with `tenon calibrate --no-key-offsets`");
+}
+
 void survey_judge(const backend_survey *survey, backend_candidate *candidate)
 {
     if (*candidate->device.problem) {
@@ -100,4 +112,8 @@ void survey_judge(const backend_survey *survey, backend_candidate *candidate)
             candidate->requirements.block_size = verdict.block_size;
         }
     }
+
+    const char *scales = settings.quantization_param_path;
+    if (scales && survey->args.has_key_offsets && survey->args.has_key_offsets(scales))
+        require_key_offsets(candidate);
 }

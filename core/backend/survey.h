@@ -2,6 +2,7 @@
 #ifndef TENON_BACKEND_SURVEY_H
 #define TENON_BACKEND_SURVEY_H
 
+#include "backend/backend.h"
 #include "backend/plugin_set.h"
 
 enum {
@@ -30,9 +31,10 @@ typedef struct backend_candidate {
 typedef struct survey_args {
     const tenon_settings *settings;
     const plugin_set *plugins;
-    const tenon_requirements *needs; /* as for backend_open */
-    text_list assumed_devices;       /* KIND:ARCHITECTURE, in place of this node's accelerators */
-    const char *pci_folder;          /* NULL: the system's */
+    const tenon_requirements *needs;   /* as for backend_open */
+    key_offsets_test *has_key_offsets; /* or NULL */
+    text_list assumed_devices;         /* KIND:ARCHITECTURE, in place of this node's accelerators */
+    const char *pci_folder;            /* NULL: the system's */
 } survey_args;
 
 typedef struct backend_survey {

@@ -15,7 +15,11 @@ static size_t scale_count(const kv_scales *self)
 
 tenon_status kv_scales_create(const model_config *config, kv_scales *scales, tenon_error *error)
 {
-    *scales = (kv_scales){.layer_count = config->layer_count, .kv_heads = config->kv_heads};
+    *scales = (kv_scales){
+        .layer_count = config->layer_count,
+        .kv_heads = config->kv_heads,
+        .head_size = config->head_size,
+    };
     const size_t count = scale_count(scales);
     float *all = malloc(count * sizeof *all);
     if (!all)
@@ -27,8 +31,16 @@ tenon_status kv_scales_create(const model_config *config, kv_scales *scales, ten
     return TENON_OK;
 }
 
+tenon_status kv_scales_create_key_offsets(kv_scales *self, tenon_error *error)
+{
+    self->key_offsets =
+        calloc((size_t)self->layer_count * self->kv_heads * self->head_size, sizeof(float));
+    return self->key_offsets ? TENON_OK : FAIL_NO_MEMORY(error, "key offsets");
+}
+
 void kv_scales_destroy(kv_scales *self)
 {
+    free(self->key_offsets);
     free(self->sides[KV_KEYS]);
     *self = (kv_scales){0};
 }
@@ -78,7 +90,8 @@ tenon_status kv_scales_load(const model_config *config, const kv_scales_sources 
 
     if (sources->path) {
         TENON_TRY(kv_scales_read_file(sources->path, config, scales, error));
-        log_write(TENON_LOG_INFO, "KV scales: from %s%s", sources->path,
+        log_write(TENON_LOG_INFO, "KV scales: from %s%s%s", sources->path,
+                  scales->key_offsets ? ", with key offsets" : "",
                   has_own ? ", in place of the checkpoint's" : "");
     } else if (has_own && dtype_is_fp8(cache_dtype)) {
         TENON_TRY(kv_scales_read_tensors(sources->tensors, config, scales, error));

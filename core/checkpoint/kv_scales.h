@@ -13,12 +13,16 @@ typedef enum kv_side {
 
 /* All zero if there are none. Files and checkpoints hold them for E4M3FN, whatever the device. */
 typedef struct kv_scales {
-    uint32_t layer_count, kv_heads;
+    uint32_t layer_count, kv_heads, head_size;
     float *sides[KV_SIDE_COUNT]; /* each [layer_count][kv_heads] */
+    /* [layer_count][kv_heads][head_size], or NULL. The keys' scales fit only what these leave. */
+    float *key_offsets;
 } kv_scales;
 
 /* Every scale starts at 1. */
 tenon_status kv_scales_create(const model_config *config, kv_scales *scales, tenon_error *error);
+/* Every offset starts at 0. */
+tenon_status kv_scales_create_key_offsets(kv_scales *self, tenon_error *error);
 void kv_scales_destroy(kv_scales *self);
 
 /* [kv_heads] */
@@ -33,6 +37,12 @@ static inline bool kv_scale_is_valid(double scale)
     return scale >= 1e-30 && scale <= 1e30;
 }
 #define KV_SCALE_FORM "a positive number, from 1e-30 to 1e30"
+
+static inline bool kv_offset_is_valid(double offset)
+{
+    return offset >= -1e30 && offset <= 1e30;
+}
+#define KV_OFFSET_FORM "a number, from -1e30 to 1e30"
 
 typedef struct kv_scales_sources {
     const char *path;    /* quantization_param_path, which wins; or NULL */

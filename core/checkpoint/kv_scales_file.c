@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #define FORMAT_NAME "tenon-kv-scales"
+#define OFFSETS_KEY "key_offsets"
 #define DTYPE_NAME "float8_e4m3fn" /* as PyTorch spells it */
 
 enum {
@@ -55,34 +56,74 @@ static tenon_status check_entries(const char *place, json_object *value, json_ty
     return TENON_OK;
 }
 
+static bool is_number(json_object *value)
+{
+    return json_object_is_type(value, json_type_double) ||
+           json_object_is_type(value, json_type_int);
+}
+
 static tenon_status read_scale(const char *place, json_object *value, float *scale,
                                tenon_error *error)
 {
-    const bool is_number =
-        json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    if (!is_number || !kv_scale_is_valid(json_object_get_double(value)))
+    if (!is_number(value) || !kv_scale_is_valid(json_object_get_double(value)))
         return refuse(place, value, KV_SCALE_FORM, error);
     *scale = (float)json_object_get_double(value);
     return TENON_OK;
 }
 
-/* ---- Our own form: a scale for each side, layer and head ---- */
+/* ---- Our own form: a scale for each side, layer and head, and perhaps key offsets ---- */
 
-static tenon_status read_side(json_object *layers, kv_side side, kv_scales *scales,
-                              tenon_error *error)
+/* Reads a head's entry in a table into `numbers`. */
+typedef tenon_status head_reader(const char *place, json_object *value, uint32_t count,
+                                 float *numbers, tenon_error *error);
+
+static tenon_status read_head_scale(const char *place, json_object *value, uint32_t count,
+                                    float *scale, tenon_error *error)
 {
-    const char *key = side_keys[side];
-    TENON_TRY(check_entries(key, layers, json_type_array, scales->layer_count, "layers", error));
+    (void)count;
+    return read_scale(place, value, scale, error);
+}
+
+static tenon_status read_head_offsets(const char *place, json_object *list, uint32_t count,
+                                      float *offsets, tenon_error *error)
+{
+    TENON_TRY(check_entries(place, list, json_type_array, count, "elements", error));
+    for (uint32_t i = 0; i < count; i++) {
+        json_object *value = json_object_array_get_idx(list, i);
+        if (!is_number(value) || !kv_offset_is_valid(json_object_get_double(value))) {
+            char element[PLACE_CAPACITY];
+            snprintf(element, sizeof element, "%s[%u]", place, i);
+            return refuse(element, value, KV_OFFSET_FORM, error);
+        }
+        offsets[i] = (float)json_object_get_double(value);
+    }
+    return TENON_OK;
+}
+
+typedef struct head_table {
+    const char *key;
+    head_reader *read_head;
+    uint32_t width;
+    float *numbers; /* [layer_count][kv_heads][width] */
+} head_table;
+
+static tenon_status read_table(const json_object *root, const kv_scales *scales, head_table table,
+                               tenon_error *error)
+{
+    json_object *layers = json_member(root, table.key);
+    TENON_TRY(
+        check_entries(table.key, layers, json_type_array, scales->layer_count, "layers", error));
     for (uint32_t layer = 0; layer < scales->layer_count; layer++) {
         char place[PLACE_CAPACITY];
-        snprintf(place, sizeof place, "%s[%u]", key, layer);
+        snprintf(place, sizeof place, "%s[%u]", table.key, layer);
         json_object *heads = json_object_array_get_idx(layers, layer);
         TENON_TRY(
             check_entries(place, heads, json_type_array, scales->kv_heads, "KV heads", error));
         for (uint32_t head = 0; head < scales->kv_heads; head++) {
-            snprintf(place, sizeof place, "%s[%u][%u]", key, layer, head);
-            TENON_TRY(read_scale(place, json_object_array_get_idx(heads, head),
-                                 &kv_scales_of(scales, side, layer)[head], error));
+            snprintf(place, sizeof place, "%s[%u][%u]", table.key, layer, head);
+            const size_t first = ((size_t)layer * scales->kv_heads + head) * table.width;
+            TENON_TRY(table.read_head(place, json_object_array_get_idx(heads, head), table.width,
+                                      table.numbers + first, error));
         }
     }
     return TENON_OK;
@@ -101,9 +142,39 @@ static tenon_status read_own(const json_object *root, kv_scales *scales, tenon_e
         return refuse("version", json_member(root, "version"), "1", error);
 
     TENON_TRY(check_text("dtype", json_member(root, "dtype"), DTYPE_NAME, error));
-    for (kv_side side = 0; side < KV_SIDE_COUNT; side++)
-        TENON_TRY(read_side(json_member(root, side_keys[side]), side, scales, error));
-    return TENON_OK;
+    for (kv_side side = 0; side < KV_SIDE_COUNT; side++) {
+        const head_table table = {side_keys[side], read_head_scale, 1, scales->sides[side]};
+        TENON_TRY(read_table(root, scales, table, error));
+    }
+    if (!json_member(root, OFFSETS_KEY))
+        return TENON_OK;
+    TENON_TRY(kv_scales_create_key_offsets(scales, error));
+    const head_table table = {OFFSETS_KEY, read_head_offsets, scales->head_size,
+                              scales->key_offsets};
+    return read_table(root, scales, table, error);
+}
+
+static void write_list(const float *numbers, uint32_t count, FILE *stream)
+{
+    fputs("[", stream);
+    for (uint32_t i = 0; i < count; i++)
+        fprintf(stream, "%s%.9g", i ? ", " : "", (double)numbers[i]);
+    fputs("]", stream);
+}
+
+static void write_key_offsets(const kv_scales *self, FILE *stream)
+{
+    const float *offsets = self->key_offsets;
+    fputs(",\n  \"" OFFSETS_KEY "\": [", stream);
+    for (uint32_t layer = 0; layer < self->layer_count; layer++) {
+        fprintf(stream, "%s\n    [", layer ? "," : "");
+        for (uint32_t head = 0; head < self->kv_heads; head++, offsets += self->head_size) {
+            fputs(head ? ",\n     " : "", stream);
+            write_list(offsets, self->head_size, stream);
+        }
+        fputs("]", stream);
+    }
+    fputs("\n  ]", stream);
 }
 
 void kv_scales_write_file(const kv_scales *self, const model_config *config, FILE *stream)
@@ -115,14 +186,13 @@ void kv_scales_write_file(const kv_scales *self, const model_config *config, FIL
     for (kv_side side = 0; side < KV_SIDE_COUNT; side++) {
         fprintf(stream, ",\n  \"%s\": [", side_keys[side]);
         for (uint32_t layer = 0; layer < self->layer_count; layer++) {
-            fprintf(stream, "%s\n    [", layer ? "," : "");
-            for (uint32_t head = 0; head < self->kv_heads; head++)
-                fprintf(stream, "%s%.9g", head ? ", " : "",
-                        (double)kv_scales_of(self, side, layer)[head]);
-            fputs("]", stream);
+            fprintf(stream, "%s\n    ", layer ? "," : "");
+            write_list(kv_scales_of(self, side, layer), self->kv_heads, stream);
         }
         fputs("\n  ]", stream);
     }
+    if (self->key_offsets)
+        write_key_offsets(self, stream);
     fputs("\n}\n", stream);
 }
 
@@ -134,6 +204,16 @@ bool kv_scales_is_own_file(const char *path)
                         is_text(json_member(root, "format"), FORMAT_NAME);
     json_object_put(root);
     return is_own;
+}
+
+bool kv_scales_file_has_key_offsets(const char *path)
+{
+    json_object *root = NULL;
+    tenon_error ignored;
+    const bool has_offsets =
+        json_load(path, &root, &ignored) == TENON_OK && json_member(root, OFFSETS_KEY);
+    json_object_put(root);
+    return has_offsets;
 }
 
 /* ---- vLLM's form: a scale for each rank and layer, which serves both K and V ---- */
@@ -194,6 +274,8 @@ static tenon_status read_root(const json_object *root, const model_config *confi
     if (!is_own && !legacy)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "it is no file of KV scales, which has \"format\" or \"kv_cache\"");
+    if (!is_own && json_member(root, OFFSETS_KEY))
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "vLLM's form has no " OFFSETS_KEY);
     /* vLLM's extractor writes null where it could not tell. */
     json_object *model_type = json_member(root, "model_type");
     if (model_type)

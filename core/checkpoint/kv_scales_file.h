@@ -14,4 +14,7 @@ void kv_scales_write_file(const kv_scales *self, const model_config *config, FIL
 /* Whether the file is in our own form, for any model. */
 bool kv_scales_is_own_file(const char *path);
 
+/* False too for a file that cannot be read, which kv_scales_read_file explains. */
+bool kv_scales_file_has_key_offsets(const char *path);
+
 #endif

@@ -12,6 +12,7 @@
 typedef struct calibrate_flags {
     corpus_flags corpus;
     const char *output;
+    bool key_offsets;
 } calibrate_flags;
 
 static const setting_row rows[] = {
@@ -22,6 +23,12 @@ static const setting_row rows[] = {
      .placeholder = "FILE",
      .form = "a path",
      .help = "Where the scales go. Only an earlier file of this command is ever replaced."},
+    {.name = "key_offsets",
+     .offset = offsetof(calibrate_flags, key_offsets),
+     .type = SETTING_BOOLEAN,
+     .default_value = "true",
+     .help = "Also write each head's mean key, which the cache takes off before it rounds. Turn "
+             "this off for a plugin that cannot."},
 };
 
 static tenon_status check_replaceable(const char *path, tenon_error *error)
@@ -56,7 +63,9 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
 
     model_config config;
     kv_scales scales;
-    tenon_status status = calibration_run(settings, &flags->corpus, &config, &scales, error);
+    const calibration_goal goal =
+        flags->key_offsets ? CALIBRATE_SCALES_AND_KEY_OFFSETS : CALIBRATE_SCALES;
+    tenon_status status = calibration_run(settings, &flags->corpus, goal, &config, &scales, error);
     if (status == TENON_OK)
         status = write_scales(&output, &config, &scales, error);
     draft_end(&output);

@@ -22,6 +22,8 @@ typedef struct token_array {
 
 typedef struct corpus {
     const corpus_flags *flags;
+    corpus_purpose purpose;
+    tenon_engine *engine;
     char *text;
     size_t length;
     token_array tokens;
@@ -29,6 +31,7 @@ typedef struct corpus {
     int32_t *window;     /* [result.window]: the opening, and then a stretch of `tokens` */
 
     corpus_result result;
+    double reported_at;
     tenon_status failure;
     tenon_error failure_cause;
 } corpus;
@@ -141,47 +144,43 @@ static void take_event(void *context, const tenon_event *event)
     if (event->finish == TENON_FINISH_ERROR)
         self->failure = TENON_FAIL(&self->failure_cause, TENON_ERROR_INVALID,
                                    "window %" PRIu64 ": %s", event->request, event->message);
+    else if (event->kind == TENON_EVENT_END && self->purpose.inspect)
+        self->failure =
+            self->purpose.inspect(self->purpose.context, self->engine, &self->failure_cause);
     if (event->kind == TENON_EVENT_PROMPT_TOKEN && event->position >= self->opening.count) {
         self->result.scored_count++;
         self->result.logprob_sum += event->logprob;
     }
 }
 
-static tenon_status add_windows(corpus *self, tenon_engine *engine, corpus_purpose purpose,
-                                tenon_error *error)
+static tenon_status add_window(corpus *self, size_t start, size_t count, tenon_error *error)
 {
-    tenon_request request = {
+    memcpy(self->window + self->opening.count, self->tokens.ids + start,
+           count * sizeof *self->window);
+    const tenon_request request = {
         .size = sizeof request,
         .on_event = take_event,
         .context = self,
         .prompt = self->window,
+        .prompt_length = self->opening.count + count,
         .n = 1,
-        .score_prompt = purpose == CORPUS_SCORE,
+        .score_prompt = self->purpose.scores,
         .repetition_penalty = 1,
         .top_p = 1,
     };
-    const size_t stride = self->result.window - self->opening.count;
-    for (size_t start = 0; start < self->tokens.count; start += stride) {
-        const size_t count = MIN(stride, self->tokens.count - start);
-        memcpy(self->window + self->opening.count, self->tokens.ids + start,
-               count * sizeof *self->window);
-        request.prompt_length = self->opening.count + count;
-        TENON_TRY(tenon_engine_add(engine, &request, NULL, error));
-        self->result.window_count++;
-    }
-    return TENON_OK;
+    self->result.window_count++;
+    return tenon_engine_add(self->engine, &request, NULL, error);
 }
 
-static tenon_status run_windows(corpus *self, tenon_engine *engine, tenon_error *error)
+static tenon_status finish_windows(corpus *self, tenon_error *error)
 {
-    double reported_at = clock_seconds();
-    while (tenon_engine_is_busy(engine) && self->failure == TENON_OK) {
-        TENON_TRY(tenon_engine_step(engine, error));
-        if (clock_seconds() - reported_at < PROGRESS_SECONDS)
+    while (tenon_engine_is_busy(self->engine) && self->failure == TENON_OK) {
+        TENON_TRY(tenon_engine_step(self->engine, error));
+        if (clock_seconds() - self->reported_at < PROGRESS_SECONDS)
             continue;
-        reported_at = clock_seconds();
+        self->reported_at = clock_seconds();
         tenon_statistics now = {.size = sizeof now};
-        tenon_engine_statistics(engine, &now);
+        tenon_engine_statistics(self->engine, &now);
         log_write(TENON_LOG_INFO, "%" PRIu64 " of %zu tokens",
                   MIN(now.computed_tokens + now.prefix_hit_tokens, self->tokens.count),
                   self->tokens.count);
@@ -191,22 +190,29 @@ static tenon_status run_windows(corpus *self, tenon_engine *engine, tenon_error 
     return self->failure;
 }
 
-static tenon_status run(corpus *self, const tenon_settings *settings, corpus_purpose purpose,
-                        tenon_engine **engine, tenon_error *error)
+static tenon_status run(corpus *self, const tenon_settings *settings, tenon_error *error)
 {
     TENON_TRY(read_text(self, error));
-    TENON_TRY(tenon_engine_open(settings, engine, error));
-    TENON_TRY(prepare(self, *engine, error));
-    TENON_TRY(add_windows(self, *engine, purpose, error));
-    return run_windows(self, *engine, error);
+    TENON_TRY(tenon_engine_open(settings, &self->engine, error));
+    TENON_TRY(prepare(self, self->engine, error));
+
+    self->reported_at = clock_seconds();
+    const size_t stride = self->result.window - self->opening.count;
+    for (size_t start = 0; start < self->tokens.count; start += stride) {
+        TENON_TRY(add_window(self, start, MIN(stride, self->tokens.count - start), error));
+        if (self->purpose.inspect)
+            TENON_TRY(finish_windows(self, error));
+    }
+    return finish_windows(self, error);
 }
 
 tenon_status corpus_run(const tenon_settings *settings, const corpus_flags *flags,
                         corpus_purpose purpose, tenon_engine **engine, corpus_result *result,
                         tenon_error *error)
 {
-    corpus self = {.flags = flags};
-    const tenon_status status = run(&self, settings, purpose, engine, error);
+    corpus self = {.flags = flags, .purpose = purpose};
+    const tenon_status status = run(&self, settings, error);
+    *engine = self.engine;
     *result = self.result;
     free(self.text);
     free(self.tokens.ids);

@@ -33,9 +33,12 @@ typedef struct corpus_result {
     double logprob_sum;
 } corpus_result;
 
-typedef enum corpus_purpose {
-    CORPUS_SCORE,
-    CORPUS_FILL_CACHE, /* computes no logits, and scores nothing */
+typedef struct corpus_purpose {
+    bool scores; /* or else it only fills the cache */
+    /* Unless NULL, windows run one at a time, and this is called as each ends: between steps, while
+     * it is the engine's only request and still holds its blocks. */
+    tenon_status (*inspect)(void *context, tenon_engine *engine, tenon_error *error);
+    void *context;
 } corpus_purpose;
 
 /* Reads the text, and only then opens the engine, which the caller closes even if this fails. */

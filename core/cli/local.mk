@@ -6,6 +6,7 @@ tenon_SOURCES = \
 	core/cli/bench_latency.c core/cli/bench_throughput.c \
 	core/cli/bench_load.c core/cli/bench_load.h \
 	core/cli/calibrate.c core/cli/calibration.c core/cli/calibration.h \
+	core/cli/key_tally.c core/cli/key_tally.h \
 	core/cli/corpus.c core/cli/corpus.h core/cli/perplexity.c \
 	core/cli/draft.c core/cli/draft.h \
 	core/cli/quantize.c core/cli/quantize_weights.c core/cli/quantize_weights.h \

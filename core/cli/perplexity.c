@@ -50,8 +50,8 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
     const perplexity_flags *flags = values;
     tenon_engine *engine = NULL;
     corpus_result result;
-    const tenon_status status =
-        corpus_run(settings, &flags->corpus, CORPUS_SCORE, &engine, &result, error);
+    const tenon_status status = corpus_run(
+        settings, &flags->corpus, (corpus_purpose){.scores = true}, &engine, &result, error);
     if (status == TENON_OK)
         print_result(&result, engine, flags->json);
     tenon_engine_close(engine);

@@ -1,6 +1,6 @@
 /* tenon probe: what would run where, and why, without opening a device or reading a weight. */
 #include "checkpoint/hub.h"
-#include "checkpoint/kv_scales.h"
+#include "checkpoint/kv_scales_file.h"
 #include "cli/command.h"
 #include "cli/probe_report.h"
 #include "model/needs.h"
@@ -82,7 +82,11 @@ static tenon_status survey_and_report(const survey_args *args, const model_confi
 static tenon_status run(const tenon_settings *settings, const void *values, tenon_error *error)
 {
     const probe_flags *flags = values;
-    survey_args args = {.settings = settings, .assumed_devices = flags->assume_device};
+    survey_args args = {
+        .settings = settings,
+        .has_key_offsets = kv_scales_file_has_key_offsets,
+        .assumed_devices = flags->assume_device,
+    };
     model_config config;
     tenon_requirements needs;
     if (settings->model) {

@@ -188,7 +188,8 @@ static tenon_status convert(conversion *self, const tenon_settings *settings,
     TENON_TRY(open_source(self, settings, error));
     model_config calibrated;
     if (corpus->text)
-        TENON_TRY(calibration_run(settings, corpus, &calibrated, &self->scales, error));
+        TENON_TRY(
+            calibration_run(settings, corpus, CALIBRATE_SCALES, &calibrated, &self->scales, error));
 
     /* config.json comes last, so that even the draft of a killed run passes for no model. */
     TENON_TRY(draft_begin(&self->output, error));

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/dtype.h"
 #include "base/log.h"
+#include "checkpoint/kv_scales_file.h"
 #include "engine/capacity.h"
 #include "engine/graph_check.h"
 #include "model/needs.h"
@@ -20,7 +21,8 @@ static tenon_status open_backend(tenon_engine *self, const tenon_settings *setti
 {
     const model_config *config = &self->description.config;
     const tenon_requirements needs = model_requirements(config);
-    TENON_TRY(backend_open(settings, &needs, &self->backend, error));
+    TENON_TRY(backend_open_with_scales(settings, &needs, kv_scales_file_has_key_offsets,
+                                       &self->backend, error));
 
     const tenon_settings *chosen = &self->backend->settings;
     if (chosen->preemption_mode == PREEMPTION_SWAP && chosen->swap_space == 0)

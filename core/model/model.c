@@ -18,6 +18,11 @@ static tenon_status check_source(model *self, const model_load_args *args, check
     };
     TENON_TRY(kv_scales_load(&self->config, &sources, args->shape->requirements->cache_dtype,
                              &self->kv_scales, error));
+    if (self->kv_scales.key_offsets &&
+        !(args->shape->requirements->features & TENON_FEATURE_KEY_OFFSETS))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "%s gained key offsets after the backend was chosen: start again",
+                          args->kv_scales_path);
     const tenon_status status = layout_check(&self->config, source, error);
     if (status != TENON_OK)
         error_prefix(error, "%s", args->folder);
@@ -159,6 +164,7 @@ tenon_cache_args model_cache_args(const model *self, uint32_t block_count)
         .block_count = block_count,
         .key_scales = self->kv_scales.sides[KV_KEYS],
         .value_scales = self->kv_scales.sides[KV_VALUES],
+        .key_offsets = self->kv_scales.key_offsets,
     };
 }
 

@@ -4,13 +4,17 @@ import json
 import math
 import subprocess
 import unittest
+from itertools import product
 from pathlib import Path
 
-from program import Result
+from program import BUILD_DIR, Result
 from scales_case import ScalesTest
 from uneven_model import (
+    HEADS,
     HIDDEN,
+    KEY_OFFSETS,
     KEY_SCALES,
+    LAYERS,
     TEXT,
     VALUE_SCALES,
     WEIGHTS,
@@ -27,8 +31,15 @@ RECORDED = recorded()
 
 class Perplexity(ScalesTest):
     def test_it_matches_transformers_in_every_cache_and_window(self) -> None:
-        scaled = self.scales_flags(own_form(KEY_SCALES, VALUE_SCALES))
-        for cache, record in RECORDED["scores"].items():
+        self.compare_scores(own_form(KEY_SCALES, VALUE_SCALES), RECORDED["scores"])
+
+    def test_it_matches_transformers_with_key_offsets(self) -> None:
+        content = own_form(KEY_SCALES, VALUE_SCALES) | {"key_offsets": KEY_OFFSETS}
+        self.compare_scores(content, RECORDED["scores_with_offsets"])
+
+    def compare_scores(self, content: object, scores: dict) -> None:
+        scaled = self.scales_flags(content)
+        for cache, record in scores.items():
             flags = () if cache == "auto" else (*scaled, "--kv-cache-dtype", cache)
             errors = []
             for window, mean in zip(WINDOWS, record["mean_logprobs"], strict=True):
@@ -89,7 +100,7 @@ class Calibrate(ScalesTest):
         return json.loads((self.folder / "out.json").read_text())
 
     def test_scales_put_transformers_maxima_at_256(self) -> None:
-        self.calibrate()
+        self.calibrate("--no-key-offsets")
         written = self.written()
         self.assertEqual(written, own_form(written["key_scales"], written["value_scales"]))
         errors = [
@@ -100,6 +111,55 @@ class Calibrate(ScalesTest):
         ]
         print(f"maxima: error {max(errors):.3g} of {RECORDED['allowed_relative_error']:.3g}")
         self.assertLessEqual(max(errors), RECORDED["allowed_relative_error"])
+
+    def test_offsets_are_transformers_mean_keys_and_the_scales_fit_what_is_left(self) -> None:
+        self.calibrate("--no-key-offsets")
+        plain = self.written()
+        self.calibrate()
+        self.assertEqual(self.written()["value_scales"], plain["value_scales"])
+        self.compare_centred_keys()
+        self.calibrate("--block-size", "7")  # every window then ends inside a block
+        self.compare_centred_keys()
+
+    def compare_centred_keys(self) -> None:
+        written, truth = self.written(), RECORDED["centred_keys"]
+        mean_errors, scale_errors = [], []
+        for layer, head in product(range(LAYERS), range(HEADS)):
+            maximum = truth["maxima"][layer][head]
+            pairs = zip(
+                written["key_offsets"][layer][head], truth["means"][layer][head], strict=True
+            )
+            mean_errors += [abs(offset - mean) / maximum for offset, mean in pairs]
+            doublings = max(math.ceil(math.log2(truth["reach"][layer][head] / maximum / 1.5)), 0)
+            scale = maximum / 256 * 2**doublings
+            scale_errors.append(abs(written["key_scales"][layer][head] / scale - 1))
+        for errors, key in ((mean_errors, "mean"), (scale_errors, "maximum")):
+            allowed = truth[f"allowed_{key}_error"]
+            print(f"{key} of centred keys: error {max(errors):.3g} of {allowed:.3g}")
+            self.assertLessEqual(max(errors), allowed)
+
+    def test_a_queueing_plugin_a_small_cache_and_shared_prefixes_give_the_same_file(self) -> None:
+        self.write("text.txt", " a" * 120 + TEXT)
+        self.calibrate("--window", "41", "--no-enable-prefix-caching")
+        expected = self.written()
+        lagging = BUILD_DIR / "tests/engine/.libs/lagging.so"
+        for words in (
+            ("--backend", lagging),
+            ("--max-model-len", "48", "--num-gpu-blocks-override", "4"),
+        ):
+            with self.subTest(words[0]):
+                self.calibrate("--window", "41", *words)
+                self.assertEqual(self.written(), expected)
+
+    def test_keys_that_turn_from_their_mean_beyond_the_window_are_not_clipped(self) -> None:
+        bias = [0.0] * 256
+        bias[15] = 200  # this pair takes about 470 positions to turn
+        extra = {"model.layers.0.self_attn.k_proj.bias": floats(bias, 256)}
+        write_uneven_model(self.folder / "biased", WEIGHTS | extra)
+        self.calibrate("--window", "4", model="biased")
+        self.assertAlmostEqual(self.written()["key_offsets"][0][0][15], 200, delta=1)
+        flags = ("--kv-cache-dtype", "fp8", "--quantization-param-path", "out.json")
+        self.assertEqual(self.score(*flags, model="biased")["saturated_values"], 0)
 
     def test_its_file_ends_the_clipping_on_other_text_in_both_e4m3_types(self) -> None:
         self.calibrate()

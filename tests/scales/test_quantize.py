@@ -104,7 +104,9 @@ class Output(QuantizeTest):
                 shutil.copy(self.folder / "model/tokenizer.json", self.folder / name)
                 corpus = ("--text", "text.txt", "--max-tokens", "40")
                 self.quantize(*corpus, "--output", f"{name}-fp8", model=name)
-                self.tenon("calibrate", name, *corpus, "--output", "scales.json")
+                self.tenon(
+                    "calibrate", name, *corpus, "--no-key-offsets", "--output", "scales.json"
+                )
                 flags = self.scales_flags(json.loads((self.folder / "scales.json").read_text()))
                 direct = self.score(*corpus, *flags, "--quantization", "fp8", model=name)
                 stored = self.score(*corpus, model=f"{name}-fp8")
@@ -114,9 +116,10 @@ class Output(QuantizeTest):
         self.write("gpt2/config.json", json.dumps(GPT2))
         self.assertIn("--quantization fp8", self.quantize(model="gpt2", status=1).stderr)
 
-    def test_with_text_it_stores_the_scales_of_calibrate_and_asks_for_an_fp8_cache(self) -> None:
+    def test_with_text_it_stores_scales_that_assume_no_offsets_and_asks_for_fp8(self) -> None:
         self.quantize("--text", "text.txt")
-        self.tenon("calibrate", "model", "--text", "text.txt", "--output", "scales.json")
+        flags = ("--text", "text.txt", "--no-key-offsets", "--output", "scales.json")
+        self.tenon("calibrate", "model", *flags)
         expected = json.loads((self.folder / "scales.json").read_text())
         written = read_tensors(self.folder / "out")
         for key, suffix in (("key_scales", "k_scale"), ("value_scales", "v_scale")):

@@ -1,14 +1,18 @@
 """Where KV scales come from. Each source is compared with the same scales in our own form, which
 test_calibrate.py compares with transformers."""
 
+import json
 import math
 import struct
 import unittest
 
+from program import BUILD_DIR
 from scales_case import ScalesTest
 from seeded_model import Tensor
 from uneven_model import (
+    HEAD_SIZE,
     HEADS,
+    KEY_OFFSETS,
     KEY_SCALES,
     LAYERS,
     VALUE_SCALES,
@@ -30,6 +34,11 @@ def in_layer(layer: int, suffix: str) -> str:
 
 def for_all_heads(layers: list[float]) -> list[list[float]]:
     return [[scale] * HEADS for scale in layers]
+
+
+def with_last_offsets(offsets: object) -> object:
+    """The last head of the last layer has these, and the others are sound."""
+    return GOOD | {"key_offsets": [KEY_OFFSETS[0], [*KEY_OFFSETS[1][:-1], offsets]]}
 
 
 class SourceTest(ScalesTest):
@@ -140,6 +149,16 @@ class Files(SourceTest):
                 (own_form([[1] * 4, [1, 1, bad, 1]], VALUE_SCALES), "key_scales[1][2]")
                 for bad in (0, -1, 1e-50, 1e39, "1", True, None, math.nan, math.inf)
             ),
+            (GOOD | {"key_offsets": 0}, "key_offsets must be a list"),
+            (GOOD | {"key_offsets": KEY_OFFSETS[:1]}, "key_offsets has 1 layers"),
+            (GOOD | {"key_offsets": [KEY_OFFSETS[0], []]}, "key_offsets[1] has 0 KV heads"),
+            (with_last_offsets(0), "key_offsets[1][3] must be a list"),
+            (with_last_offsets([0] * 32), "key_offsets[1][3] has 32 elements"),
+            *(
+                (with_last_offsets([0] * (HEAD_SIZE - 1) + [bad]), "key_offsets[1][3][63]")
+                for bad in (-1e39, "1", True, None, math.nan, math.inf)
+            ),
+            (legacy_form([[1, 1]]) | {"key_offsets": KEY_OFFSETS}, "has no key_offsets"),
             ({"kv_cache": 1}, "kv_cache must be an object"),
             (legacy(dtype="float8_e5m2"), "kv_cache.dtype"),
             (legacy(scaling_factor={}), "kv_cache.scaling_factor must"),
@@ -192,6 +211,31 @@ class Files(SourceTest):
         result = self.score(*self.scales_flags(own_form(KEY_SCALES, values)))
         self.assertGreater(result["saturated_values"], 0)
         self.assert_mentions(result["log"], "clipped", "values of layer 1, head 2")
+
+
+class KeyOffsets(SourceTest):
+    def test_a_wrong_one_is_reported_as_saturation_of_its_head(self) -> None:
+        result = self.score(*SHORT, *self.scales_flags(with_last_offsets([100] * HEAD_SIZE)))
+        self.assertEqual(result["saturated_values"], 25 * HEAD_SIZE)
+        self.assert_mentions(result["log"], "with key offsets", "keys of layer 1, head 3")
+
+    def test_a_plugin_without_them_is_refused_or_passed_over_for_its_own_file(self) -> None:
+        fake = (BUILD_DIR / "tests/backend/.libs/fake.so").read_bytes()
+        acme = str(self.write("acme.so", fake))
+        self.write("etc/conf.d/acme.ini", "[plugin:acme]\nnative = float32 e4m3fn\n")
+        self.write("plain.json", json.dumps(GOOD))
+        flags = self.scales_flags(GOOD | {"key_offsets": KEY_OFFSETS})
+
+        refusal = self.perplexity(*flags, "--backend", acme, status=1).stderr
+        self.assert_mentions(refusal, "acme", "key offsets", "--no-key-offsets")
+        both = ("model", *FP8, "--backend", f"{acme},cpu")
+        self.assertEqual(self.probe(*both, *flags)["backend"], "cpu")
+        self.write(
+            "etc/conf.d/fleet.ini",
+            "[engine]\nquantization_param_path = scales.json\n"
+            f"[engine:acme]\nquantization_param_path = {self.folder}/plain.json\n",
+        )
+        self.assertEqual(self.probe(*both)["backend"], "acme")
 
 
 if __name__ == "__main__":

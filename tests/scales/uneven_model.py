@@ -98,6 +98,11 @@ KEY_SCALES, VALUE_SCALES = (
     [[gain * 3 / 128 for gain in layer] for layer in gains] for gains in (KEY_GAINS, VALUE_GAINS)
 )
 
+# [layer][head][element]. They are no means, but so large that they coarsen the rounding.
+KEY_OFFSETS = [
+    [[gain * (i * 7 % 11 - 5) for i in range(HEAD_SIZE)] for gain in layer] for layer in KEY_GAINS
+]
+
 
 def recorded() -> dict[str, Any]:
     return json.loads(RECORDED_PATH.read_text())
