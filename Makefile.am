@@ -53,5 +53,6 @@ include core/server/local.mk
 include plugins/cpu/local.mk
 include plugins/gpu/local.mk
 include plugins/cuda/local.mk
+include plugins/rocm-gfx942/local.mk
 include conf/local.mk
 include tests/local.mk

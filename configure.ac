@@ -27,6 +27,7 @@ TENON_OPTIONAL([PULL], [curl], [libcurl libcrypto], [libcurl4-openssl-dev libssl
 TENON_OPTIONAL([TLS], [tls], [libevent_openssl libssl libcrypto], [libssl-dev], [HTTPS])
 TENON_OPTIONAL([CMOCKA], [cmocka], [cmocka], [libcmocka-dev], [make check])
 TENON_CUDA
+TENON_ROCM
 
 AC_CONFIG_FILES([Makefile tenon.pc])
 AC_OUTPUT
@@ -35,6 +36,7 @@ AC_MSG_NOTICE([Tenon $PACKAGE_VERSION will be built with:
 
     cpu plugin      yes
     CUDA plugins    $tenon_cuda_summary
+    ROCm plugin     $tenon_rocm_summary
     tenon pull      $tenon_curl_summary
     HTTPS           $tenon_tls_summary
     tests           $tenon_cmocka_summary

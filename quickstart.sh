@@ -9,6 +9,7 @@ model=HuggingFaceTB/SmolLM2-135M-Instruct
 build_packages=(build-essential autoconf automake libtool pkg-config ca-certificates libltdl-dev
     libinih-dev libjson-c-dev libpcre2-dev libutf8proc-dev libevent-dev libssl-dev)
 test_packages=(libcmocka-dev python3 python3-venv shellcheck)
+rocm_packages=(clang-19 lld-19 llvm-19 libamdhip64-dev)
 python_packages=(ruff==0.16.9 huggingface_hub)
 jobs=$(nproc)
 
@@ -148,7 +149,7 @@ check() {
 }
 
 run_tests() {
-    local cuda=--with-cuda passed failed skipped
+    local cuda=--with-cuda rocm=--with-rocm passed failed skipped
     install_packages "${build_packages[@]}" "${test_packages[@]}"
     install_linters
     logged build/autogen.log ./autogen.sh
@@ -158,9 +159,14 @@ run_tests() {
         step "CUDA" echo "SKIP: the CUDA plugins (no nvcc)"
         cuda=--without-cuda
     fi
-    step "the build" check build/test "$cuda"
+    if apt-cache show "${rocm_packages[0]}" >/dev/null 2>&1; then
+        install_packages "${rocm_packages[@]}"
+    else
+        rocm= # configure looks for itself, and the tests say if they are skipped
+    fi
+    step "the build" check build/test "$cuda" ${rocm:+"$rocm"}
     step "the build with sanitizers" check build/sanitized --enable-sanitizers --without-cuda \
-        CFLAGS='-O1 -g'
+        --without-rocm CFLAGS='-O1 -g'
     say "Linting"
     step "lint" env LINT_JOBS="$jobs" tests/lint.sh
 

@@ -71,26 +71,38 @@ cuda_include_folder() {
         -quit 2>/dev/null | grep .
 }
 
+# tidy_each FLAG...: checks the files named on standard input.
+tidy_each() {
+    xargs -r -P "${LINT_JOBS:-1}" -I{} "$clang_tidy" --quiet {} -- "$@" 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d'
+}
+
 tidy() {
-    local flags libraries cuda file sources=()
+    local flags libraries cuda file sources=() rocm_sources=() status=0
+    local hip=${ROCM_PATH:-/opt/rocm}/include
     read -ra libraries < <(pkg-config --cflags inih json-c libpcre2-8 libutf8proc libcurl cmocka)
     # Stands in for configure's header, so that linting needs no build.
     echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
     flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
         '-DTENON_PREFIX="/usr"' '-DTENON_BIN_DIR="/usr/bin"' '-DTENON_LIB_DIR="/usr/lib"'
         -I"$scratch" -Iinclude -Icore -Iplugins -Iplugins/gpu -Itests "${libraries[@]/#-I/-isystem}")
-    cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda" -Iplugins/cuda)
+    cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
+    [[ -f $hip/hip/hip_runtime_api.h ]] || hip=/usr/include
     for file; do
-        if [[ -z $cuda && $file =~ plugins/(cuda|gpu/) ]]; then
-            echo "SKIP: clang-tidy on $file (no CUDA toolkit)"
+        if [[ $file =~ ^(plugins/rocm|plugins/gpu/|tests/rocm/) && -f $hip/hip/hip_runtime_api.h ]]; then
+            rocm_sources+=("$file")
+        elif [[ $file =~ ^(plugins|tests)/rocm || -z $cuda && $file =~ ^plugins/(cuda|gpu/) ]]; then
+            echo "SKIP: clang-tidy on $file (no headers for its GPU)"
             skipped=$((skipped + 1))
         else
             sources+=("$file")
         fi
     done
-    printf '%s\n' "${sources[@]}" |
-        xargs -r -P "${LINT_JOBS:-1}" -I{} "$clang_tidy" --quiet {} -- "${flags[@]}" 2>&1 |
-        sed '/^[0-9]* warnings\? generated\.$/d'
+    # plugins/gpu includes headers that each vendor's folder has.
+    printf '%s\n' "${sources[@]}" | tidy_each "${flags[@]}" -Iplugins/cuda || status=1
+    printf '%s\n' "${rocm_sources[@]}" | tidy_each "${flags[@]}" -Iplugins/rocm-gfx942 \
+        -idirafter "$hip" -D__HIP_PLATFORM_AMD__ '-DROCM_LIBDIR="/lib"' '-DPLUGIN_VERSION="0"' || status=1
+    return "$status"
 }
 
 files=()

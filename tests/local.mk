@@ -30,6 +30,7 @@ include tests/server/local.mk
 include tests/cli/local.mk
 include tests/pull/local.mk
 include tests/plugins/local.mk
+include tests/rocm/local.mk
 else
 check-local:
 	@echo 'The tests need cmocka: install libcmocka-dev and run configure again.' >&2; exit 1

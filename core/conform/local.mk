@@ -21,5 +21,6 @@ libcore_la_SOURCES += \
 	core/conform/reference.c core/conform/reference.h \
 	core/conform/sampled_row.c core/conform/sampled_row.h \
 	core/conform/sampler.c core/conform/sampler.h \
+	core/conform/start_check.c core/conform/start_check.h \
 	core/conform/trial.c core/conform/trial.h \
 	core/conform/weight.c core/conform/weight.h

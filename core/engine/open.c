@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "base/log.h"
 #include "checkpoint/kv_scales_file.h"
+#include "conform/start_check.h"
 #include "engine/capacity.h"
 #include "engine/graph_check.h"
 #include "model/needs.h"
@@ -169,6 +170,8 @@ static tenon_status start(tenon_engine *self, const tenon_settings *settings, te
     const backend_device *backend = self->backend;
     TENON_TRY(description_read_text(&self->description, &backend->settings, error));
     self->seeds.seed = (uint64_t)backend->settings.seed;
+
+    TENON_TRY(conform_start_check(backend, error));
 
     tenon_memory at_start = {.size = sizeof at_start};
     memory_state memory;

@@ -3,6 +3,7 @@ GPU_CPPFLAGS = $(PLUGIN_CPPFLAGS) -I$(srcdir)/plugins -I$(srcdir)/plugins/gpu \
 	-DPLUGIN_VERSION='"$(PACKAGE_VERSION)"'
 GPU_SOURCES = \
 	plugins/gpu/activation.c plugins/gpu/activation.h \
+	plugins/gpu/arguments.c plugins/gpu/arguments.h \
 	plugins/gpu/cache.c plugins/gpu/cache.h \
 	plugins/gpu/carver.h \
 	plugins/gpu/counts.h \

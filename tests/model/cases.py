@@ -114,9 +114,10 @@ class Case:
     model: str
     dtype: str = "float32"
     cache: str = "auto"
+    fp8_inputs: bool = False  # the peer rounds them as FP8 hardware does
 
     def __str__(self) -> str:
-        return f"{self.model} {self.dtype} {self.cache}"
+        return f"{self.model} {self.dtype} {self.cache}" + " with FP8 inputs" * self.fp8_inputs
 
 
 # FP8 caches go with 16-bit models. In float32, one value that rounds the other way outweighs all
@@ -136,4 +137,11 @@ CASES = [
     Case("llama-llama3-rope", "bfloat16", "fp8_e4m3fnuz"),
     Case("qwen2-upper-windows", "float16", "fp8_e5m2"),
     Case("qwen3-layer-types", "float16", "fp8_e5m2fnuz"),
+]
+
+# Recorded too, for plugins with FP8 hardware.
+ACCELERATOR_CASES = [
+    Case("fp8-static", "bfloat16", fp8_inputs=True),
+    Case("qwen2-moe-fp8", "float16", fp8_inputs=True),
+    Case("qwen2-moe", "float16"),
 ]

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 import transformers
-from cases import ALL_MODELS, CASES, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
+from cases import ACCELERATOR_CASES, ALL_MODELS, CASES, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
 from dequantize import write_dequantized
 from reference import Reference, allowance
 from tensor_shapes import expert_count
@@ -47,7 +47,7 @@ def record(case: Case, folder: Path) -> dict[str, Any]:
         check_steering(exact)
     outputs = [exact.greedy(prompt, NEW_TOKENS, case.cache) for prompt in PROMPTS]
     truth = exact.force(PROMPTS, outputs, case.cache)
-    peer = Reference(folder, case.dtype).force(PROMPTS, outputs, case.cache)
+    peer = Reference(folder, case.dtype).force(PROMPTS, outputs, case.cache, case.fp8_inputs)
     allowed = allowance(truth, peer, torch.tensor(outputs).view(-1, 1))
     print(f"{case}: {allowed}")
     return {
@@ -67,7 +67,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, model in ALL_MODELS.items():
             write_dequantized(model, Path(scratch, name))
-        for case in CASES:
+        for case in CASES + ACCELERATOR_CASES:
             is_kept = len(sys.argv) > 1 and case.model not in sys.argv[1:]
             folder = Path(scratch, case.model)
             recorded[str(case)] = before[str(case)] if is_kept else record(case, folder)
