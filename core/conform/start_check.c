@@ -13,6 +13,7 @@ static const struct {
     const char *cases;
 } by_feature[] = {
     {TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM, "chain.window_and_head_norm"},
+    {TENON_FEATURE_KEY_OFFSETS, "chain.key_offsets"},
     {TENON_FEATURE_FP8_WEIGHTS, "chain.fp8_weights"},
     {TENON_FEATURE_INTEGER_WEIGHTS, "chain.integer_weights"},
     {TENON_FEATURE_ROUTED_FFN, "chain.routed"},

@@ -60,6 +60,11 @@ static tenon_status allocate(tenon_device *device, tenon_cache *cache, const ten
     TENON_TRY(gpu_allocate(gpu, &cache->pool,
                            cache->block_bytes * args->block_count * args->layer_count, purpose,
                            error));
+    if (TENON_HAS(args, key_offsets) && args->key_offsets) {
+        const size_t bytes = heads / 2 * device->work.head_size * sizeof(float);
+        TENON_TRY(gpu_allocate(gpu, &cache->key_offsets, bytes, purpose, error));
+        TENON_TRY(gpu_write(gpu, cache->key_offsets, args->key_offsets, bytes, error));
+    }
     return write_scales(device, cache, args, error);
 }
 
@@ -71,6 +76,7 @@ static void destroy(tenon_device *device, tenon_cache *cache)
     gpu_free(&device->gpu, cache->scales);
     gpu_free(&device->gpu, cache->maxima);
     gpu_free(&device->gpu, cache->saturations);
+    gpu_free(&device->gpu, cache->key_offsets);
     free(cache);
 }
 
@@ -134,6 +140,9 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
         .cache_dtype = work->cache_dtype,
     };
     TENON_TRY(cache_find_layer(device, args->cache, args->layer, &params.cache, error));
+    if (args->cache->key_offsets)
+        params.key_offsets =
+            args->cache->key_offsets + (size_t)args->layer * work->shape.kv_heads * work->head_size;
     TENON_TRY(
         activation_check(args->qkv, "qkv", work->dtype, rows, heads * work->head_size, error));
     TENON_TRY(weight_as_gains(args->query_norm, work->head_size, &params.query_norm, error));

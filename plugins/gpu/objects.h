@@ -19,6 +19,7 @@ struct tenon_cache {
     float *scales;
     uint32_t *maxima;
     unsigned long long *saturations;
+    float *key_offsets; /* [layer_count][kv_heads][head_size]; or NULL */
 };
 
 static inline uint32_t padded_width(uint32_t width)

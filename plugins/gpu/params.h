@@ -67,6 +67,7 @@ typedef struct write_params {
     uint16_t *queries; /* [rows][query_heads][head_size], in the type that attention computes in */
     const uint16_t *query_norm, *key_norm;
     const float *frequencies;
+    const float *key_offsets;        /* [kv_heads][head_size]; or NULL */
     uint32_t *maxima;                /* [K, V][kv_heads] float bits, which order as integers */
     unsigned long long *saturations; /* [K, V][kv_heads] */
     uint32_t query_heads, head_size;

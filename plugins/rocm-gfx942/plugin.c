@@ -69,10 +69,11 @@ static bool is_16_bit(tenon_dtype dtype)
 /* NULL if there is none. */
 static const char *objection(const tenon_device_info *device, const tenon_requirements *needs)
 {
-    const uint64_t features =
-        TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN |
-        TENON_FEATURE_SHARED_EXPERT | TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_SLIDING_WINDOW |
-        TENON_FEATURE_HEAD_NORM | TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS;
+    const uint64_t features = TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS |
+                              TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
+                              TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_SLIDING_WINDOW |
+                              TENON_FEATURE_HEAD_NORM | TENON_FEATURE_LAYER_NORM |
+                              TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_KEY_OFFSETS;
     if (strcmp(device->kind, "rocm") != 0)
         return "drives AMD GPUs only";
     if (strcmp(device->architecture, "gfx942") != 0)

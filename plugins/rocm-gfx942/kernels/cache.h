@@ -58,6 +58,8 @@ DEVICE void store_head(const write_params &p, const head_share &share, const ste
     for (uint32_t i = 0; i < 4; i++) {
         if (!share.has(i))
             continue;
+        if (p.key_offsets && stored < p.cache.kv_heads)
+            x[i] -= p.key_offsets[stored * p.head_size + share.dimension(i)];
         largest = greater(__builtin_fabsf(x[i]), largest);
         const float scaled = x[i] / p.cache.scales[stored];
         const float fitted = type == BFLOAT16 ? scaled : saturate(scaled, largest_finite(type));
