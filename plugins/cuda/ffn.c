@@ -37,7 +37,7 @@ static tenon_status run_network(tenon_device *device, const network *net, operan
         .dtype = device->work.dtype,
         .stride = padded_width(net->up->rows) * (has_both ? 2 : 1),
         .applies_gate = is_fused,
-        .upcoming = &net->down->slabs[0],
+
     };
     TENON_TRY(operand_multiply(device, rows, net->up, &inner, error));
     rows.pending = (operand_params){
@@ -154,7 +154,7 @@ tenon_status ffn_run(tenon_device *device, const tenon_ffn_args *args, tenon_err
         .values = args->output->data,
         .dtype = args->output->dtype,
         .stride = args->output->stride,
-        .upcoming = args->next_weight ? &args->next_weight->slabs[0] : NULL,
+
     };
     if (args->router)
         return run_experts(device, args, rows, &output, error);

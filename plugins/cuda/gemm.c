@@ -20,7 +20,7 @@ static tenon_status linear(tenon_device *device, const tenon_linear_args *args, 
         .values = args->output->data,
         .dtype = args->output->dtype,
         .stride = args->output->stride,
-        .upcoming = args->next_weight ? &args->next_weight->slabs[0] : NULL,
+
     };
     return operand_multiply(device, rows, weight, &output, error);
 }

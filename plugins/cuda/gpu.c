@@ -187,6 +187,11 @@ tenon_status gpu_find_kernel(const gpu_context *gpu, CUmodule module, const char
     DRIVER_TRY(cuFuncSetAttribute(*kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                   (int)gpu->shared_bytes - static_bytes),
                action);
+    /* Kernels can overlap on a processor only if they divide it alike between L1 and shared memory.
+     */
+    DRIVER_TRY(cuFuncSetAttribute(*kernel, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+                                  CU_SHAREDMEM_CARVEOUT_MAX_SHARED),
+               action);
     return TENON_OK;
 }
 

@@ -41,7 +41,8 @@ static bool has_arithmetic(const operand *rows)
 static tenon_status prepare(tenon_device *device, const operand *rows, const operand_params *params,
                             uint64_t room_bytes, tenon_error *error)
 {
-    const uint32_t vectors = divide_up(params->width, VECTOR_HALVES), held_bytes = vectors * 16;
+    const uint32_t vectors = divide_up(params->width, VECTOR_HALVES),
+                   held_bytes = vectors * 16 * (params->gains ? 2 : 1);
     const uint32_t written =
         params->choices ? sorted_rows(rows->rows, device->work.shape.expert_count) : rows->rows;
     const uint64_t row_bytes =
@@ -53,11 +54,12 @@ static tenon_status prepare(tenon_device *device, const operand *rows, const ope
                           params->width, params->output_stride);
 
     /* Few rows want the least delay, and many want the most blocks on a processor. */
-    const uint32_t most_threads = rows->rows <= device->gpu.processor_count ? 1024 : 256;
+    const uint32_t threads =
+        rows->rows <= 2 * device->gpu.processor_count ? vectors : divide_up(vectors, OPERAND_BATCH);
     const launch kernel = {
         device->kernels.prepare_operand,
         .blocks = rows->rows,
-        .threads = smaller(round_up(vectors, WARP_SIZE), most_threads),
+        .threads = smaller(round_up(threads, WARP_SIZE), 256),
         .shared_bytes = held_bytes,
         .params = params,
     };

@@ -3,14 +3,7 @@
 #include "tiling.h"
 #include "upload.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-static uint32_t tune(const char *name, uint32_t usual)
-{
-    const char *value = getenv(name);
-    return value ? (uint32_t)atoi(value) : usual;
-}
 
 tenon_status product_load_kernels(tenon_device *device, weight_format format, tenon_error *error)
 {
@@ -64,9 +57,9 @@ static bool prefers_blas(const tenon_device *device, const weight_slab *slab, ui
     if (!slab->is_whole)
         return false;
     if (slab->format == FORMAT_HALF)
-        return !is_hopper || rows > tune("X_HALF", 64);
+        return !is_hopper || rows > (slab->is_interleaved ? 64 : 32);
     return slab->format == FORMAT_FP8 && is_hopper && device->blas.has_row_scales &&
-           slab->width % 16 == 0 && !slab->has_bias && rows > tune("X_FP8", 256);
+           slab->width % 16 == 0 && !slab->has_bias && rows > 128;
 }
 
 bool product_can_gate(const tenon_device *device, const weight_slab *slab, uint32_t rows)
@@ -114,8 +107,6 @@ static product_params gather_params(const tenon_device *device, const weight_sla
                                     const product_input *input, const product_output *output)
 {
     const product_scratch *scratch = &device->work.products;
-    const weight_slab *upcoming = output->upcoming;
-    const uint64_t prefetched = (uint64_t)tune("X_PREFETCH", 0) << 20;
     return (product_params){
         .input = input->values,
         .weights = slab->data,
@@ -138,14 +129,11 @@ static product_params gather_params(const tenon_device *device, const weight_sla
         .output_stride = output->stride,
         .output_columns = slab->columns,
         .period = slab->period,
+        .is_aligned = output->dtype != TENON_DTYPE_FLOAT32 &&
+                      (slab->is_whole || (slab->first_column | slab->columns) % VECTOR_HALVES == 0),
         .applies_gate = output->applies_gate,
         .partials = scratch->partials,
-        .arrivals = scratch->arrivals,
-        .upcoming = upcoming ? upcoming->data : NULL,
-        .upcoming_bytes =
-            upcoming && upcoming->expert_count == 1
-                ? (uint32_t)(upcoming->data_bytes < prefetched ? upcoming->data_bytes : prefetched)
-                : 0,
+
     };
 }
 
@@ -159,21 +147,23 @@ tenon_status product_run(tenon_device *device, const weight_slab *slab, const pr
     const tiling cut = cut_up(device, slab, input->rows, input->tile_tokens);
     product_params params = gather_params(device, slab, input, output);
     params.stages = cut.stages;
+    params.stages_in_flight = cut.stages_in_flight;
+    params.is_read_once =
+        input->rows <= kernels->shapes[cut.shape_index].tokens * slab->expert_count;
     params.stage_bytes = cut.stage_bytes;
-    params.max_split = cut.max_split;
+    params.max_sharers = cut.max_sharers;
+    /* The copy engine is slow to fill in rows that are not there. */
+    params.box_rows = smaller(kernels->shapes[cut.shape_index].tokens, params.rows);
     if (device->gpu.kernel_capability == CAPABILITY_HOPPER) {
         TENON_TRY(describe_rows(params.input_map, input->values, input->row_bytes, params.rows,
-                                kernels->shapes[cut.shape_index].tokens, error));
+                                params.box_rows, error));
         if (!is_packed(slab->format))
             TENON_TRY(describe_rows(params.weight_map, slab->data, slab->row_bytes,
                                     (uint64_t)slab->expert_count * slab->width, TILE_ROWS, error));
     }
     const launch multiply = {
-        kernels->kernels[cut.shape_index],
-        .blocks = device->gpu.processor_count * tune("X_GRID", 1),
-        .threads = PRODUCT_THREADS,
-        .shared_bytes = cut.shared_bytes,
-        .params = &params,
+        kernels->kernels[cut.shape_index], .blocks = cut.blocks, .threads = PRODUCT_THREADS,
+        .shared_bytes = cut.shared_bytes,  .params = &params,
     };
     return gpu_launch(&device->gpu, &multiply, error);
 }

@@ -18,7 +18,7 @@ typedef struct product_output {
     tenon_dtype dtype;
     uint32_t stride;
     bool applies_gate;
-    const weight_slab *upcoming; /* or NULL */
+
 } product_output;
 
 /* Once for each format, outside steps. */

@@ -7,10 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const uint64_t known_features =
-    TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM | TENON_FEATURE_FP8_WEIGHTS |
-    TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
-    TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN;
+static const uint64_t known_features = TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM |
+                                       TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS |
+                                       TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
+                                       TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS |
+                                       TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_KEY_OFFSETS;
 
 uint32_t parse_capability(const char *text)
 {

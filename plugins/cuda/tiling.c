@@ -3,17 +3,17 @@
 #include "counts.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
-    MAX_STAGES = 12,
-    MAX_SPLIT = 8,
-    STAGE_BARRIER_BYTES = 16
+    MAX_STAGES = 16,
+    MAX_SHARERS = 8,
+    SMALL_BLOCK_BYTES = 196 << 10, /* of shared memory; the rest is for the row kernel before */
+    BYTES_IN_FLIGHT = 64 << 10,    /* on each processor: enough to keep memory busy */
 };
 
 /* A processor's rates for each clock, and costs in clocks. Only their ratios matter. */
 static const double half_products = 1800, l2_bytes = 40, memory_bytes = 14;
-static const double tile_clocks = 1000, join_clocks = 3000;
+static const double tile_clocks = 1000, trip_clocks = 1500, widening_clocks = 500;
 
 static uint32_t stage_bytes(const weight_slab *slab, product_shape shape)
 {
@@ -35,60 +35,82 @@ static uint32_t token_tiles(const tiling_problem *problem, uint32_t tokens)
 static double estimate(const tiling_problem *problem, product_shape shape, const tiling *cut)
 {
     const weight_slab *slab = problem->slab;
-    const uint32_t rows = shape.stack * TILE_ROWS, processors = problem->processor_count;
+    const uint32_t rows = shape.stack * TILE_ROWS, processors = cut->blocks;
     const uint32_t across = token_tiles(problem, shape.tokens);
     const uint32_t tiles = across * divide_up(slab->width, rows), leftovers = tiles % processors;
     /* A stage of FP8 has twice the columns of one of halves, at twice the rate. */
     const double products = (is_packed(slab->format) ? 128.0 : 64.0) * rows * shape.tokens;
-    const double step = fmax(products / half_products, cut->stage_bytes / l2_bytes);
+    /* Widening takes so long that one tile cannot hide it; two that share their input can. */
+    const double widening = !is_packed(slab->format) ? 0
+                            : shape.stack == 1       ? widening_clocks
+                                                     : widening_clocks / 2;
+    const double together = (double)cut->blocks / problem->processor_count;
+    const double step = fmax(products / half_products * together + widening,
+                             cut->stage_bytes / l2_bytes * together);
     const double sum_bytes = 4.0 * rows * smaller(shape.tokens, problem->rows);
     const double tile = slab->steps * step + tile_clocks + sum_bytes / l2_bytes;
 
     const uint32_t rounds = tiles / processors;
     double last_round = leftovers ? tile : 0;
-    if (leftovers && cut->max_split > 1) {
-        const double split = fmin(cut->max_split, (double)processors / leftovers);
-        last_round = tile / split + join_clocks + (split + 2) * sum_bytes / l2_bytes;
-    }
+    const uint32_t sharers = leftovers ? smaller(cut->max_sharers, processors / leftovers) : 1;
+    if (sharers > 1)
+        last_round = tile / sharers +
+                     trip_clocks * divide_up(sharers, 4) *
+                         divide_up(shape.stack * shape.tokens / 16, sharers) +
+                     2 * sum_bytes / l2_bytes;
     const double read =
         (double)slab->data_bytes / slab->expert_count * smaller(slab->expert_count, problem->rows);
     const double clocks = rounds * tile + last_round;
     /* Where memory is the limit, the rest still breaks ties. */
-    return fmax(clocks, read / memory_bytes / processors) + clocks / 4;
+    return fmax(clocks, read / memory_bytes / problem->processor_count) + clocks / 4;
 }
 
-static uint32_t tune(const char *name, uint32_t usual)
+/* Returns no stages if the shape does not fit. */
+static tiling lay_out(const tiling_problem *problem, uint32_t shape_index)
 {
-    const char *value = getenv(name);
-    return value ? (uint32_t)atoi(value) : usual;
+    const product_shape shape = problem->shapes[shape_index];
+    const bool is_small = shape.stack * shape.tokens <= 64;
+    /* Widening is a long chain of dependent steps, which a second block's warps hide. */
+    const uint32_t together = shape.tokens <= 16 && is_packed(problem->slab->format) &&
+                                      problem->shared_bytes > SMALL_BLOCK_BYTES
+                                  ? 2
+                                  : 1;
+    const uint32_t room =
+        is_small ? smaller(problem->shared_bytes, SMALL_BLOCK_BYTES) : problem->shared_bytes;
+    const uint32_t turning = TILE_ROWS / 16 * TURNING_BYTES;
+
+    tiling cut = {
+        .shape_index = shape_index,
+        .blocks = together * problem->processor_count,
+        .stage_bytes = stage_bytes(problem->slab, shape),
+    };
+    const uint32_t stages = (room / together - turning) / (cut.stage_bytes + STAGE_BARRIER_BYTES);
+    cut.stages = stages < 2 ? 0 : smaller(stages, MAX_STAGES);
+    cut.stages_in_flight =
+        is_small ? divide_up(BYTES_IN_FLIGHT / together, problem->slab->tile_bytes) : cut.stages;
+    cut.shared_bytes = cut.stages * (cut.stage_bytes + STAGE_BARRIER_BYTES) + turning;
+    return cut;
 }
 
 tiling tiling_choose(const tiling_problem *problem)
 {
+    const uint32_t most_sharers = smaller(MAX_SHARERS, problem->slab->steps);
     tiling best = {0};
     double least = INFINITY;
     for (uint32_t i = 0; i < MAX_PRODUCT_SHAPES && problem->shapes[i].tokens; i++) {
         const product_shape shape = problem->shapes[i];
-        if (tune("X_SHAPE", i) != i)
+        tiling cut = lay_out(problem, i);
+        if (cut.stages == 0 || (problem->tokens && shape.tokens != problem->tokens))
             continue;
-        /* Small blocks leave room for the next product's to start beside them. */
-        const uint32_t room = shape.tokens <= 32
-                                  ? smaller(problem->shared_bytes, tune("X_ROOM", 108) << 10)
-                                  : problem->shared_bytes;
-        tiling cut = {.shape_index = i, .stage_bytes = stage_bytes(problem->slab, shape)};
-        cut.stages = smaller(room / (cut.stage_bytes + STAGE_BARRIER_BYTES), MAX_STAGES);
-        cut.shared_bytes = cut.stages * (cut.stage_bytes + STAGE_BARRIER_BYTES);
-        if (cut.stages < 2 || (problem->tokens && shape.tokens != problem->tokens))
-            continue;
-        for (cut.max_split = 1; cut.max_split <= MAX_SPLIT; cut.max_split *= 2) {
-            if (tune("X_SPLIT", cut.max_split) != cut.max_split)
-                continue;
+        for (cut.max_sharers = 1; cut.max_sharers <= most_sharers; cut.max_sharers *= 2) {
             const double clocks = estimate(problem, shape, &cut);
             if (clocks < least) {
                 least = clocks;
                 best = cut;
             }
         }
+        if (shape.tokens >= problem->rows)
+            break;
     }
     return best;
 }

@@ -13,8 +13,8 @@ typedef struct tiling_problem {
 } tiling_problem;
 
 typedef struct tiling {
-    uint32_t shape_index;
-    uint32_t stages, stage_bytes, shared_bytes, max_split;
+    uint32_t shape_index, blocks;
+    uint32_t stages, stages_in_flight, stage_bytes, shared_bytes, max_sharers;
 } tiling;
 
 tiling tiling_choose(const tiling_problem *problem);

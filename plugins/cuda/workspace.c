@@ -90,10 +90,8 @@ static void carve_products(workspace *work, const gpu_context *gpu, uint64_t fea
     scratch->input_scales =
         carve(from, (size_t)scratch->scale_stride * (widest / SCALE_GROUP_COLUMNS), sizeof(float));
     scratch->partials =
-        carve(from, (size_t)gpu->processor_count * 2 * MAX_TILE_STACK * TILE_ROWS * MAX_TILE_TOKENS,
+        carve(from, (size_t)gpu->processor_count * MAX_TILE_STACK * TILE_ROWS * MAX_TILE_TOKENS,
               sizeof(float));
-    scratch->arrivals = carve(from, (size_t)gpu->processor_count * PRODUCT_THREADS / WARP_SIZE * 2,
-                              sizeof(uint32_t));
 
     scratch->router_logits =
         carve(from, rows * round_up(shape->expert_count, VECTOR_HALVES), sizeof(float));

@@ -22,8 +22,7 @@ typedef struct product_scratch {
     uint64_t settled_bytes, staged_bytes;
     float *input_scales;
     uint32_t scale_stride;
-    float *partials;
-    uint32_t *arrivals;
+    uint32_t *partials;
 
     float *router_logits, *shared_gates, *shares;
     uint32_t *choices, *positions, *tile_count;

@@ -148,8 +148,10 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
     TENON_TRY(weight_as_gains(args->query_norm, work->head_size, &params.query_norm, error));
     TENON_TRY(weight_as_gains(args->key_norm, work->head_size, &params.key_norm, error));
 
+    /* Few rows want the least delay, and many want the most blocks on a processor. */
     const uint32_t threads =
-        smaller(round_up(heads * work->head_size / 16, 128), WRITE_MAX_THREADS);
+        smaller(round_up(heads * work->head_size / 16, 128),
+                rows <= 2 * device->gpu.processor_count ? WRITE_MAX_THREADS : 128);
     const launch write = {work->attention.write, .blocks = rows, .threads = threads,
                           .params = &params};
     return gpu_launch(&device->gpu, &write, error);

@@ -10,7 +10,7 @@ from program import ProgramTest
 SKIPPED = 77
 DTYPES = {"float16", "bfloat16"}
 CACHE_DTYPES = DTYPES | {"fp8_e4m3fn", "fp8_e5m2"}
-UNCLAIMED = ["weights", "routed", "shared_expert", "layer_norm", "ungated", "positions", "gpt2"]
+UNCLAIMED: list[str] = []
 
 
 class Cuda(ProgramTest):

@@ -54,7 +54,7 @@ struct warpgroup_attention {
     {
 #pragma unroll
         for (int step = 0; step < VALUE_STEPS; step++)
-            pack_probabilities<T::COMPUTE>(weights[step], scores[2 * step], scores[2 * step + 1]);
+            pack_fragment<T::COMPUTE>(weights[step], scores[2 * step], scores[2 * step + 1]);
     }
 };
 

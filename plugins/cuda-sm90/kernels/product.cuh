@@ -20,7 +20,13 @@ DEVICE void copy_box(uint32_t target, const uint64_t *map, uint32_t byte, uint32
  * kernels, so it fills the ring while they are still running. */
 template <class Stage>
 struct bulk_loader {
-    static constexpr uint32_t ARRIVALS = 2;
+    static constexpr uint32_t ARRIVALS = 1;
+
+    DEVICE static void await(const pipeline &ring)
+    {
+        ring.await_data();
+        barrier_await(ring.also_full(), ring.round);
+    }
 
     DEVICE static void load_weights(const Stage &stage, const piece &work, uint32_t step,
                                     uint32_t barrier, uint64_t policy)
@@ -45,7 +51,7 @@ struct bulk_loader {
         constexpr uint32_t SCALE_BYTES =
             Stage::FORMAT == FORMAT_FP8_BLOCK ? Stage::TOKENS * sizeof(float) : 0;
         const product_params &p = stage.p;
-        barrier_expect(barrier, Stage::SPANS * Stage::SPAN_BYTES + SCALE_BYTES);
+        barrier_expect(barrier, Stage::SPANS * p.box_rows * TILE_ROW_BYTES + SCALE_BYTES);
 #pragma unroll
         for (uint32_t span = 0; span < Stage::SPANS; span++)
             copy_box(stage.inputs(span), p.input_map, (step * Stage::SPANS + span) * TILE_ROW_BYTES,
@@ -56,40 +62,50 @@ struct bulk_loader {
                       SCALE_BYTES, barrier, policy);
     }
 
-    /* Memory would otherwise idle until the next product starts. */
-    DEVICE static void prefetch_upcoming(const product_params &p)
+    /* The ring is first filled a few stages at a time. Asking for all of it would only lengthen
+     * the queues in which the reads of the kernel before wait too. */
+    DEVICE static void feed_weights(const product_params &p,
+                                    const typename Stage::tile_schedule &plan, pipeline ring)
     {
-        constexpr uint32_t BYTES = 16 << 10;
-        for (uint32_t at = blockIdx.x * BYTES; at + BYTES <= p.upcoming_bytes;
-             at += gridDim.x * BYTES)
-            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(p.upcoming + at),
-                         "n"(BYTES));
-    }
+        const uint64_t policy = cache_policy(p.is_read_once);
+        pipeline landed = ring;
 
-    template <class Load>
-    DEVICE static void fill(const product_params &p, const schedule &plan, pipeline ring,
-                            uint64_t policy, Load load)
-    {
-        piece work;
-        for (schedule::cursor cursor{plan}; cursor.next(work);)
-            for (uint32_t step = work.first_step; step < work.end_step; step++, ring.advance()) {
-                ring.await_room();
-                load(Stage{p, ring.buffer()}, work, step, ring.full(), policy);
+        plan.for_each_step([&](const piece &work, uint32_t step) {
+            if (ring.round == 0 && ring.stage >= p.stages_in_flight) {
+                landed.await_data();
+                landed.advance();
             }
+            ring.await_room();
+            load_weights(Stage{p, ring.buffer()}, work, step, ring.full(), policy);
+            ring.advance();
+        });
     }
 
-    DEVICE static void run(const product_params &p, const schedule &plan, pipeline ring)
+    DEVICE static void feed_inputs(const product_params &p,
+                                   const typename Stage::tile_schedule &plan, pipeline ring)
+    {
+        const uint64_t policy = cache_policy(false);
+        bool has_waited = false;
+        asm volatile("prefetch.tensormap [%0];" ::"l"(p.input_map));
+        plan.for_each_step([&](const piece &work, uint32_t step) {
+            if (!has_waited)
+                await_earlier_kernels();
+            has_waited = true;
+            ring.await_room();
+            load_inputs(Stage{p, ring.buffer()}, work, step, ring.also_full(), policy);
+            ring.advance();
+        });
+    }
+
+    DEVICE static void run(const product_params &p, const typename Stage::tile_schedule &plan,
+                           pipeline ring)
     {
         const uint32_t warp = warp_index();
         if (warp == 0 && elect_one()) {
-            fill(p, plan, ring, cache_policy(p.rows <= Stage::TOKENS),
-                 [](auto &&...arguments) { load_weights(arguments...); });
-            prefetch_upcoming(p);
+            feed_weights(p, plan, ring);
+
         } else if (warp == 1 && elect_one()) {
-            asm volatile("prefetch.tensormap [%0];" ::"l"(p.input_map));
-            await_earlier_kernels();
-            fill(p, plan, ring, cache_policy(false),
-                 [](auto &&...arguments) { load_inputs(arguments...); });
+            feed_inputs(p, plan, ring);
         }
         __syncwarp();
     }

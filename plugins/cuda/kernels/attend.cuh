@@ -38,11 +38,10 @@ struct warp_attention {
 #pragma unroll
         for (int page = 0; page < PAGES; page++) {
             uint32_t weights[4], keep[2];
-            pack_probabilities<T::COMPUTE>(weights, scores[2 * page], scores[2 * page + 1]);
-            for (int half = 0; half < 2; half++) {
-                const uint32_t token = page * PAGE_TOKENS + half * 8 + lane_index() % 4 * 2;
-                keep[half] = token + 1 < present ? 0xFFFFFFFF : token < present ? 0xFFFF : 0;
-            }
+            pack_fragment<T::COMPUTE>(weights, scores[2 * page], scores[2 * page + 1]);
+            for (int half = 0; half < 2; half++)
+                keep[half] =
+                    first_halves(present, page * PAGE_TOKENS + half * 8 + lane_index() % 4 * 2);
 #pragma unroll
             for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++) {
                 uint32_t values[4];

@@ -54,6 +54,50 @@ DEVICE uint16_t pack_half(tenon_dtype type, float value)
     return pack_pair(type, value, 0);
 }
 
+/* Two neighbouring tiles of sums, rounded into the fragment of one 16 x 16 matrix. */
+template <tenon_dtype TYPE>
+DEVICE void pack_fragment(uint32_t (&a)[4], const float (&low)[4], const float (&high)[4])
+{
+    a[0] = pack_pair(TYPE, low[0], low[1]);
+    a[1] = pack_pair(TYPE, low[2], low[3]);
+    a[2] = pack_pair(TYPE, high[0], high[1]);
+    a[3] = pack_pair(TYPE, high[2], high[3]);
+}
+
+/* The bits of a pair of elements `index` and index + 1 that are among the first `count`. */
+DEVICE uint32_t first_halves(uint32_t count, uint32_t index)
+{
+    return index + 1 < count ? 0xFFFFFFFF : index < count ? 0xFFFF : 0;
+}
+
+template <tenon_dtype TYPE>
+DEVICE uint32_t larger_pair(uint32_t a, uint32_t b)
+{
+    if constexpr (TYPE == TENON_DTYPE_BFLOAT16)
+        asm("max.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    else
+        asm("max.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+/* A positive number to divide many others by. */
+struct divisor {
+    float value, inverse;
+
+    DEVICE explicit divisor(float x) : value(x), inverse(__frcp_rn(x))
+    {
+    }
+
+    /* One correction makes the product round as the much slower division would. The bounds keep
+     * an infinite quotient from turning into NaN. */
+    DEVICE float divide(float x) const
+    {
+        const float quotient = x * inverse;
+        const float excess = fmaxf(fminf(fmaf(quotient, value, -x), 0x1p100f), -0x1p100f);
+        return fmaf(-excess, inverse, quotient);
+    }
+};
+
 /* Sixteen bytes of halves, as floats. */
 struct vector {
     float at[VECTOR_HALVES];
@@ -79,6 +123,14 @@ struct vector {
     DEVICE void store(tenon_dtype type, uint16_t *halves) const
     {
         *reinterpret_cast<uint4 *>(halves) = pack(type);
+    }
+
+    DEVICE vector operator/(const divisor &by) const
+    {
+        vector quotients;
+        for (int i = 0; i < VECTOR_HALVES; i++)
+            quotients.at[i] = by.divide(at[i]);
+        return quotients;
     }
 
     DEVICE float sum_of_squares() const

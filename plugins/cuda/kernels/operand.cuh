@@ -6,84 +6,122 @@
 #include "product_params.h"
 #include "reduce.cuh"
 
+template <tenon_dtype DTYPE>
 struct operand_row {
     const operand_params &p;
     uint4 *held; /* a thread touches only its own vectors, until columns are reordered */
-    uint32_t vector_count;
+    uint32_t vector_count = (p.width + VECTOR_HALVES - 1) / VECTOR_HALVES;
+    uint32_t largest_pair = 0; /* of the magnitudes that this thread has put */
 
     DEVICE vector get(uint32_t i) const
     {
-        return vector::unpack(p.dtype, held[i]);
+        return vector::unpack(DTYPE, held[i]);
     }
 
-    /* Returns it as held: rounded, and zero beyond the width. */
-    DEVICE vector put(uint32_t i, vector x) const
+    DEVICE void put(uint32_t i, uint4 bits)
     {
-        if (i + 1 == vector_count)
-            for (uint32_t j = 0; j < VECTOR_HALVES; j++)
-                x.at[j] = i * VECTOR_HALVES + j < p.width ? x.at[j] : 0;
-        const uint4 bits = x.pack(p.dtype);
-        held[i] = bits;
-        return vector::unpack(p.dtype, bits);
-    }
-
-    DEVICE vector read(uint64_t row, uint32_t i) const
-    {
-        const bool is_gated = p.applies_nonlinearity && p.nonlinearity == TENON_NONLINEARITY_SWIGLU;
-        const uint64_t at = row * p.input_stride + (is_gated ? 2 * i : i) * VECTOR_HALVES;
-        vector x = vector::load(p.dtype, p.input + at);
-        if (is_gated) {
-            const vector up = vector::load(p.dtype, p.input + at + VECTOR_HALVES);
-            for (int j = 0; j < VECTOR_HALVES; j++)
-                x.at[j] = gated(x.at[j], up.at[j]);
-        } else if (p.applies_nonlinearity) {
-            for (float &value : x.at)
-                value = ungated(p.nonlinearity, value);
-        } else if (p.addend) {
-            const vector addend = vector::load(p.dtype, p.addend + at);
-            for (int j = 0; j < VECTOR_HALVES; j++)
-                x.at[j] += addend.at[j];
-            x.store(p.dtype, p.input + at);
+        if ((i + 1) * VECTOR_HALVES > p.width) {
+            const uint32_t halves = p.width % VECTOR_HALVES;
+            bits = {bits.x & first_halves(halves, 0), bits.y & first_halves(halves, 2),
+                    bits.z & first_halves(halves, 4), bits.w & first_halves(halves, 6)};
         }
-        return x;
+        held[i] = bits;
+        for (uint32_t pair : {bits.x, bits.y, bits.z, bits.w})
+            largest_pair = larger_pair<DTYPE>(largest_pair, pair & 0x7FFF7FFF);
     }
 
-    /* Replaces `squares`, this thread's share, with those about the mean that it returns. */
-    DEVICE float center(float &squares) const
+    /* Puts combine(i, first[i * spacing], second[i * spacing]) for every vector. Reads are issued
+     * in batches, since a row's time is mostly their delay. */
+    template <class Combine>
+    DEVICE void fill(const uint4 *first, const uint4 *second, uint32_t spacing, Combine combine)
+    {
+        for (uint32_t start = threadIdx.x; start < vector_count;
+             start += OPERAND_BATCH * blockDim.x) {
+            uint4 a[OPERAND_BATCH], b[OPERAND_BATCH];
+#pragma unroll
+            for (uint32_t j = 0; j < OPERAND_BATCH; j++) {
+                const uint32_t i = start + j * blockDim.x;
+                a[j] = i < vector_count ? first[i * spacing] : uint4{};
+                b[j] = i < vector_count && second ? second[i * spacing] : uint4{};
+            }
+#pragma unroll
+            for (uint32_t j = 0; j < OPERAND_BATCH; j++)
+                if (const uint32_t i = start + j * blockDim.x; i < vector_count)
+                    put(i, combine(i, a[j], b[j]));
+        }
+    }
+
+    template <class Function>
+    DEVICE static uint4 map(uint4 a, uint4 b, Function function)
+    {
+        vector x = vector::unpack(DTYPE, a);
+        const vector y = vector::unpack(DTYPE, b);
+        for (int j = 0; j < VECTOR_HALVES; j++)
+            x.at[j] = function(x.at[j], y.at[j]);
+        return x.pack(DTYPE);
+    }
+
+    DEVICE void read(uint64_t row)
+    {
+        uint4 *input = reinterpret_cast<uint4 *>(p.input + row * p.input_stride);
+        if (p.addend)
+            fill(input, reinterpret_cast<const uint4 *>(p.addend + row * p.input_stride), 1,
+                 [&](uint32_t i, uint4 a, uint4 b) { return input[i] = map(a, b, add{}); });
+        else if (!p.applies_nonlinearity)
+            fill(input, nullptr, 1, [](uint32_t, uint4 a, uint4) { return a; });
+        else if (p.nonlinearity == TENON_NONLINEARITY_SWIGLU)
+            fill(input, input + 1, 2, [](uint32_t, uint4 a, uint4 b) { return map(a, b, gated); });
+        else
+            for (uint32_t i = threadIdx.x; i < vector_count; i += blockDim.x)
+                put(i,
+                    map(input[i], {}, [&](float x, float) { return ungated(p.nonlinearity, x); }));
+    }
+
+    template <class Term>
+    DEVICE float mean_of(Term term) const
     {
         float sum = 0;
-        for (uint32_t i = threadIdx.x; i < vector_count; i += blockDim.x)
-            for (float x : get(i).at)
-                sum += x;
-        const float mean = reduce_block(sum, add{}) / p.width;
-        squares = 0;
         for (uint32_t i = threadIdx.x; i < vector_count; i += blockDim.x) {
             const vector x = get(i);
             for (uint32_t j = 0; j < VECTOR_HALVES; j++)
-                squares +=
-                    i * VECTOR_HALVES + j < p.width ? (x.at[j] - mean) * (x.at[j] - mean) : 0;
+                sum += term(x.at[j], i * VECTOR_HALVES + j < p.width);
         }
-        return mean;
+        return reduce_block(sum, add{}) / p.width;
     }
 
-    /* Returns the largest magnitude among this thread's results. */
-    DEVICE float normalize(float squares, uint4 first_gains) const
+    /* The gains are in `held` after the row. */
+    DEVICE void normalize()
     {
-        const float mean = p.centered ? center(squares) : 0;
-        const float factor = rsqrtf(reduce_block(squares, add{}) / p.width + p.epsilon);
-        float largest = 0;
+        const float mean = p.centered ? mean_of([](float x, bool) { return x; }) : 0;
+        const float variance = p.centered ? mean_of([&](float x, bool is_real) {
+            return is_real ? (x - mean) * (x - mean) : 0;
+        })
+                                          : mean_of([](float x, bool) { return x * x; });
+        const float factor = rsqrtf(variance + p.epsilon);
+        largest_pair = 0;
+        await_copies<0>();
         for (uint32_t i = threadIdx.x; i < vector_count; i += blockDim.x) {
             vector x = get(i);
-            const vector gains = i == threadIdx.x
-                                     ? vector::unpack(p.dtype, first_gains)
-                                     : vector::load(p.dtype, p.gains + i * VECTOR_HALVES);
-            const vector shifts =
-                p.shifts ? vector::load(p.dtype, p.shifts + i * VECTOR_HALVES) : vector{};
+            const vector gains = get(vector_count + i);
             for (int j = 0; j < VECTOR_HALVES; j++)
-                x.at[j] = fmaf((x.at[j] - mean) * factor, gains.at[j], shifts.at[j]);
-            largest = fmaxf(largest, put(i, x).largest_magnitude());
+                x.at[j] = (x.at[j] - mean) * factor * gains.at[j];
+            if (p.shifts) {
+                const vector shifts = vector::load(DTYPE, p.shifts + i * VECTOR_HALVES);
+                for (int j = 0; j < VECTOR_HALVES; j++)
+                    x.at[j] += shifts.at[j];
+            }
+            put(i, x.pack(DTYPE));
         }
-        return largest;
+    }
+
+    DEVICE void fetch_gains() const
+    {
+        for (uint32_t i = threadIdx.x; i < vector_count; i += blockDim.x)
+            asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(
+                             shared_address(held + vector_count + i)),
+                         "l"(p.gains + i * VECTOR_HALVES)
+                         : "memory");
+        commit_copies();
     }
 
     DEVICE void write_halves(uint64_t row, uint32_t expert) const
@@ -100,7 +138,7 @@ struct operand_row {
         const auto take = [&](uint32_t column) -> uint32_t {
             return column == NO_INDEX ? 0 : reinterpret_cast<const uint16_t *>(held)[column];
         };
-#pragma unroll 4
+#pragma unroll 8
         for (uint32_t i = threadIdx.x; i < p.output_stride / 2; i += blockDim.x) {
             const uint2 columns = __ldg(order + i);
             reinterpret_cast<uint32_t *>(output)[i] = take(columns.x) | take(columns.y) << 16;
@@ -112,66 +150,74 @@ struct operand_row {
         return fmaxf(largest / largest_finite(TENON_DTYPE_FP8_E4M3FN), 0x1p-100f);
     }
 
-    DEVICE void write_fp8(uint64_t row, uint32_t expert, float largest) const
+    DEVICE uint2 *codes_of(uint64_t row) const
+    {
+        return static_cast<uint2 *>(p.output) + row * (p.output_stride / VECTOR_HALVES);
+    }
+
+    DEVICE void write_fp8(uint64_t row, float static_scale) const
+    {
+        const float2 largest = unpack_pair(DTYPE, largest_pair);
+        const divisor scale(p.scaling == TENON_INPUT_STATIC
+                                ? static_scale
+                                : scale_for(reduce_block(fmaxf(largest.x, largest.y), larger{})));
+        if (threadIdx.x == 0)
+            p.scales[row] = scale.value;
+        for (uint32_t i = threadIdx.x; i < p.output_stride / VECTOR_HALVES; i += blockDim.x)
+            codes_of(row)[i] =
+                i < vector_count ? narrow<TENON_DTYPE_FP8_E4M3FN>(get(i) / scale) : uint2{};
+    }
+
+    DEVICE void write_fp8_groups(uint64_t row) const
     {
         constexpr uint32_t GROUP_LANES = SCALE_GROUP_COLUMNS / VECTOR_HALVES;
-        const bool by_group = p.scaling == TENON_INPUT_PER_GROUP;
-        float scale = p.scaling == TENON_INPUT_STATIC ? p.static_scales[expert]
-                      : by_group                      ? 1
-                                                      : scale_for(reduce_block(largest, larger{}));
-        if (!by_group && threadIdx.x == 0)
-            p.scales[row] = scale;
-
-        uint2 *output = static_cast<uint2 *>(p.output) + row * (p.output_stride / VECTOR_HALVES);
         const uint32_t count = p.output_stride / VECTOR_HALVES;
         for (uint32_t i = threadIdx.x; i - lane_index() < count; i += blockDim.x) {
-            vector x = i < vector_count ? get(i) : vector{};
-            if (by_group) {
-                scale = scale_for(reduce_lanes<GROUP_LANES>(x.largest_magnitude(), larger{}));
-                if (i % GROUP_LANES == 0 && i < count)
-                    p.scales[i / GROUP_LANES * p.scale_stride + row] = scale;
-            }
-            /* One correction makes the product with the inverse round as a division would. */
-            const float inverse = __frcp_rn(scale);
-            for (float &value : x.at) {
-                const float quotient = value * inverse;
-                value = fmaf(fmaf(-quotient, scale, value), inverse, quotient);
-            }
+            const vector x = i < vector_count ? get(i) : vector{};
+            const divisor scale(
+                scale_for(reduce_lanes<GROUP_LANES>(x.largest_magnitude(), larger{})));
+            if (i < count && i % GROUP_LANES == 0)
+                p.scales[i / GROUP_LANES * p.scale_stride + row] = scale.value;
             if (i < count)
-                output[i] = narrow<TENON_DTYPE_FP8_E4M3FN>(x);
+                codes_of(row)[i] = narrow<TENON_DTYPE_FP8_E4M3FN>(x / scale);
         }
+    }
+
+    DEVICE void run()
+    {
+        let_next_kernel_start();
+        if (p.gains)
+            fetch_gains();
+        float static_scale = p.static_scales ? p.static_scales[0] : 0;
+        uint32_t expert = 0, target = blockIdx.x,
+                 source = p.gather ? p.gather[blockIdx.x] : blockIdx.x;
+        await_earlier_kernels();
+        if (p.choices) {
+            expert = p.choices[blockIdx.x];
+            target = p.positions[blockIdx.x];
+            source = expert == NO_INDEX ? NO_INDEX : p.fan_out ? blockIdx.x / p.fan_out : target;
+            static_scale = p.static_scales && expert != NO_INDEX ? p.static_scales[expert] : 0;
+        }
+        if (source == NO_INDEX)
+            return await_copies<0>();
+
+        read(source);
+        if (p.gains)
+            normalize();
+        if (p.scaling == TENON_INPUT_WIDE)
+            write_halves(target, expert);
+        else if (p.scaling == TENON_INPUT_PER_GROUP)
+            write_fp8_groups(target);
+        else
+            write_fp8(target, static_scale);
     }
 };
 
-extern "C" __global__ void __launch_bounds__(1024)
-    prepare_operand(const __grid_constant__ operand_params p)
+extern "C" __global__ void __maxnreg__(64) prepare_operand(const __grid_constant__ operand_params p)
 {
     extern __shared__ uint4 held[];
-    const operand_row row = {p, held, (p.width + VECTOR_HALVES - 1) / VECTOR_HALVES};
-
-    let_next_kernel_start();
-    const uint4 first_gains = p.gains && threadIdx.x < row.vector_count
-                                  ? reinterpret_cast<const uint4 *>(p.gains)[threadIdx.x]
-                                  : uint4{};
-    await_earlier_kernels();
-    const uint32_t expert = p.choices ? p.choices[blockIdx.x] : 0;
-    const uint32_t target = p.choices ? p.positions[blockIdx.x] : blockIdx.x;
-    const uint32_t source = p.gather    ? p.gather[blockIdx.x]
-                            : p.fan_out ? blockIdx.x / p.fan_out
-                                        : target;
-    if (source == NO_INDEX || expert == NO_INDEX)
-        return;
-
-    float squares = 0, largest = 0;
-    for (uint32_t i = threadIdx.x; i < row.vector_count; i += blockDim.x) {
-        const vector x = row.put(i, row.read(source, i));
-        squares += x.sum_of_squares();
-        largest = fmaxf(largest, x.largest_magnitude());
-    }
-    if (p.gains)
-        largest = row.normalize(squares, first_gains);
-    if (p.scaling == TENON_INPUT_WIDE)
-        row.write_halves(target, expert);
+    if (p.dtype == TENON_DTYPE_BFLOAT16)
+        operand_row<TENON_DTYPE_BFLOAT16>{p, held}.run();
     else
-        row.write_fp8(target, expert, largest);
+        operand_row<TENON_DTYPE_FLOAT16>{p, held}.run();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "barrier.cuh"
+#include "product_params.h"
 
 struct pipeline {
     uint32_t base, stages, stage_bytes;
@@ -10,7 +11,7 @@ struct pipeline {
 
     __host__ __device__ static constexpr uint32_t bytes(uint32_t stages, uint32_t stage_bytes)
     {
-        return stages * (stage_bytes + 2 * BARRIER_BYTES);
+        return stages * (stage_bytes + STAGE_BARRIER_BYTES);
     }
 
     DEVICE pipeline(uint32_t address, uint32_t stage_count, uint32_t bytes_each)
@@ -21,9 +22,9 @@ struct pipeline {
     /* By the whole block. */
     DEVICE void set_up(uint32_t filling_arrivals, uint32_t draining_warps) const
     {
-        if (threadIdx.x < 2 * stages)
+        if (threadIdx.x < 4 * stages)
             barrier_init(full() + threadIdx.x * BARRIER_BYTES,
-                         threadIdx.x % 2 ? draining_warps : filling_arrivals);
+                         threadIdx.x % 4 == 1 ? draining_warps : filling_arrivals);
         publish_shared();
         __syncthreads();
     }
@@ -33,9 +34,20 @@ struct pipeline {
         return base + stage * stage_bytes;
     }
 
+    DEVICE uint32_t end() const
+    {
+        return base + bytes(stages, stage_bytes);
+    }
+
     DEVICE uint32_t full() const
     {
-        return base + stages * stage_bytes + stage * 2 * BARRIER_BYTES;
+        return base + stages * stage_bytes + stage * STAGE_BARRIER_BYTES;
+    }
+
+    /* For a second source, which fills its part of each stage at its own pace. */
+    DEVICE uint32_t also_full() const
+    {
+        return full() + 2 * BARRIER_BYTES;
     }
 
     /* A new barrier counts as having completed round -1. */

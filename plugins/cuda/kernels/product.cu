@@ -1,14 +1,18 @@
 /* The product modules, one for each weight format: dense or by expert, for any number of rows.
  * One block stays on each processor. Some of its warps load stages, and the others multiply. */
 #include "epilogue.cuh"
+#include "exchange.cuh"
 #include "warp_product.cuh"
+
+#include <type_traits>
 
 #if __CUDA_ARCH__ == 900
 #include "cuda-sm90/kernels/product.cuh"
 template <class Stage>
 using loader = bulk_loader<Stage>;
 template <class Stage>
-using multiplier = warpgroup_multiplier<Stage>;
+using multiplier = std::conditional_t<Stage::IS_PACKED && Stage::TOKENS <= 16,
+                                      warp_multiplier<Stage>, warpgroup_multiplier<Stage>>;
 #define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(1, 128) X(2, 128)
 #else
 template <class Stage>
@@ -18,12 +22,29 @@ using multiplier = warp_multiplier<Stage>;
 #define FOR_EACH_SHAPE(X) X(1, 16) X(1, 64) X(2, 64)
 #endif
 
+template <class Stage>
+DEVICE void multiply_steps(const product_params &p, const piece &work,
+                           const row_pair (&rows)[Stage::STACK], pipeline &ring, uint32_t warp,
+                           typename Stage::tile_sums (&sums)[Stage::STACK])
+{
+    for (uint32_t step = work.first_step; step < work.end_step; step++, ring.advance()) {
+        float2 block_scales[Stage::STACK] = {};
+        if constexpr (Stage::FORMAT == FORMAT_FP8_BLOCK)
+#pragma unroll
+            for (uint32_t level = 0; level < Stage::STACK; level++)
+                block_scales[level] = rows[level].block_scales(p, work.tokens.expert, step);
+        loader<Stage>::await(ring);
+        multiplier<Stage>::multiply(Stage{p, ring.buffer()}, sums, warp, block_scales);
+        ring.release();
+    }
+}
+
 template <class Stage, tenon_dtype DTYPE>
-DEVICE void multiply_pieces(const product_params &p, const schedule &plan, pipeline ring)
+DEVICE void multiply_pieces(const product_params &p, const typename Stage::tile_schedule &plan,
+                            pipeline ring)
 {
     const uint32_t warp = warp_index() - LOADING_WARPS;
-    piece work;
-    for (schedule::cursor cursor{plan}; cursor.next(work);) {
+    plan.for_each_piece([&](const piece &work) {
         typename Stage::tile_sums sums[Stage::STACK] = {};
         row_pair rows[Stage::STACK];
 #pragma unroll
@@ -32,24 +53,40 @@ DEVICE void multiply_pieces(const product_params &p, const schedule &plan, pipel
                              work.first_weight_row + level * TILE_ROWS + warp * 16 +
                                  lane_index() / 4);
 
-        for (uint32_t step = work.first_step; step < work.end_step; step++, ring.advance()) {
-            float2 block_scales[Stage::STACK] = {};
-            if constexpr (Stage::FORMAT == FORMAT_FP8_BLOCK)
-#pragma unroll
-                for (uint32_t level = 0; level < Stage::STACK; level++)
-                    block_scales[level] = rows[level].block_scales(p, work.tokens.expert, step);
-            ring.await_data();
-            multiplier<Stage>::multiply(Stage{p, ring.buffer()}, sums, warp, block_scales);
-            ring.release();
-        }
+        if (Stage::IS_PACKED && p.set_shift == 3)
+            multiply_steps<typename Stage::with_one_set>(p, work, rows, ring, warp, sums);
+        else
+            multiply_steps<Stage>(p, work, rows, ring, warp, sums);
 
-        if (work.end_step - work.first_step < p.steps && !join_pieces(sums, plan, work, warp))
-            continue;
+        constexpr uint32_t TILES = Stage::TOKENS / 8;
+        const uint32_t owned =
+            work.sharers > 1 ? exchange<Stage::STACK, TILES>{sums, p, work, warp}.run() : ~0U;
+        if (!owned)
+            return;
 #pragma unroll
-        for (uint32_t level = 0; level < Stage::STACK; level++)
-            rows[level].template store<Stage::FORMAT == FORMAT_FP8, DTYPE>(p, sums[level],
-                                                                           work.tokens);
-    }
+        for (uint32_t level = 0; level < Stage::STACK; level++) {
+            rows[level].template finish<Stage::FORMAT == FORMAT_FP8>(p, sums[level], work.tokens);
+            store_results<DTYPE>(p, sums[level], work.tokens, rows[level].row,
+                                 owned >> level * TILES / 2, ring.end() + warp * TURNING_BYTES);
+        }
+    });
+}
+
+/* For each thread: at launch, and once Hopper's loading warps have lent theirs to the others. Small
+ * blocks leave some for the row kernel before them, and so can start loading under it. */
+struct register_budget {
+    int launch, loading, multiplying;
+};
+
+__host__ __device__ constexpr register_budget budget(uint32_t stack, uint32_t tokens)
+{
+#if __CUDA_ARCH__ == 900
+    if (tokens <= 16 && FORMAT_OF_MODULE >= FORMAT_FP8_WIDE)
+        return {64, 32, 80}; /* two blocks to a processor */
+    return stack * tokens <= 64 ? register_budget{112, 48, 144} : register_budget{168, 40, 232};
+#else
+    return {tokens <= 16 ? 80 : 168, 0, 0};
+#endif
 }
 
 template <weight_format FORMAT, tenon_dtype DTYPE, uint32_t STACK, uint32_t TOKENS>
@@ -63,27 +100,24 @@ DEVICE void product(const product_params &p)
     ring.set_up(loader<Stage>::ARRIVALS, MULTIPLYING_WARPS);
     if (p.tiles)
         await_earlier_kernels();
-    const schedule plan(p, {STACK, TOKENS});
+    const typename Stage::tile_schedule plan = {p};
 
     if (warp_index() < LOADING_WARPS) {
 #if __CUDA_ARCH__ == 900
-        if constexpr (STACK > 1)
-            lower_registers<40>();
+        lower_registers<budget(STACK, TOKENS).loading>();
 #endif
         loader<Stage>::run(p, plan, ring);
     } else {
 #if __CUDA_ARCH__ == 900
-        if constexpr (STACK > 1)
-            raise_registers<232>();
+        raise_registers<budget(STACK, TOKENS).multiplying>();
 #endif
         await_earlier_kernels();
         multiply_pieces<Stage, DTYPE>(p, plan, ring);
     }
 }
 
-/* Two of the small blocks fit one processor, so that a product can start under the one before. */
 #define KERNEL(name, DTYPE, stack, tokens)                                                         \
-    extern "C" __global__ void __launch_bounds__(PRODUCT_THREADS, tokens <= 32 ? 2 : 1)            \
+    extern "C" __global__ void __maxnreg__(budget(stack, tokens).launch)                           \
         name##_##stack##x##tokens(const __grid_constant__ product_params p)                        \
     {                                                                                              \
         product<FORMAT_OF_MODULE, DTYPE, stack, tokens>(p);                                        \

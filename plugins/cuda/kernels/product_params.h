@@ -13,10 +13,13 @@ enum {
     PACKED_COLUMNS = 128,      /* of a packed weight, in one stage */
     SCALE_GROUP_COLUMNS = 128, /* of FP8 with block scales */
     SCALE_GROUP_ROWS = 8,
-    MAX_PRODUCT_SHAPES = 6,
+    STAGE_BARRIER_BYTES = 32,
+    TURNING_BYTES = 512, /* of shared memory after the stages, for each multiplying warp */
+    MAX_PRODUCT_SHAPES = 8,
     MAX_TILE_STACK = 2,
     MIN_TILE_TOKENS = 16,
     MAX_TILE_TOKENS = 128,
+    OPERAND_BATCH = 4,   /* vectors that a thread reads at once */
     EXPERT_ROW_UNIT = 4, /* experts' rows start at multiples, which aligns their scales */
 };
 
@@ -52,31 +55,35 @@ typedef struct product_params {
     alignas(64) uint64_t input_map[16];
     alignas(64) uint64_t weight_map[16];
 
-    const uint8_t *input, *weights;
-    uint32_t input_row_bytes, weight_row_bytes;
-    uint32_t rows;                  /* of the input */
-    uint32_t width;                 /* stored rows of one expert */
-    uint32_t steps;                 /* stages that the columns take */
-    const float *row_scales, *bias; /* [experts][width]; or NULL */
-    const float *block_scales;      /* [experts][steps][width / SCALE_GROUP_ROWS] */
-    const float *input_scales;      /* [rows], or with block scales [steps][input_scale_stride] */
-    uint32_t input_scale_stride;
-    uint32_t tile_bytes, set_shift; /* tile_bytes: of the weights in a stage, for each of a stack */
-    const token_tile *tiles;        /* NULL without experts */
-    const uint32_t *tile_count;
+    /* What a block needs before its first load comes first, within one line of the constant cache.
+     */
+    const uint8_t *weights;
+    const token_tile *tiles; /* NULL without experts */
+    uint32_t rows;           /* of the input */
+    uint32_t width;          /* stored rows of one expert */
+    uint32_t steps;          /* stages that the columns take */
+    uint32_t max_sharers;    /* of one tile; at most `steps` */
+    uint32_t stages, stage_bytes;
+    uint32_t stages_in_flight; /* of weights, on Hopper */
+    uint32_t tile_bytes;       /* of the weights in a stage, for each of a stack */
+    uint32_t set_shift;
+    uint32_t box_rows; /* of input_map: fewer than a tile's tokens if the input has no more */
+    bool is_read_once; /* the weights */
+    bool applies_gate; /* rows alternate gate and up, and only silu(gate) * up is stored */
+    bool is_aligned;   /* the output is halves, which may be stored in whole vectors */
 
+    const float *row_scales, *bias; /* [experts][width]; or NULL */
+    const float *input_scales;      /* [rows], or with block scales [steps][input_scale_stride] */
+    uint32_t *partials;             /* [blocks][the sums of a block]; zero between launches */
     void *output;
     tenon_dtype output_dtype;
     uint32_t output_stride, output_columns;
-    uint32_t period;   /* as in convert_params, for columns */
-    bool applies_gate; /* rows alternate gate and up, and only silu(gate) * up is stored */
+    uint32_t period; /* as in convert_params, for columns */
 
-    uint32_t stages, stage_bytes;
-    uint32_t max_split; /* blocks that may share one of the tiles left over for the last round */
-    float *partials;    /* [blocks][2][the sums of a block] */
-    uint32_t *arrivals; /* [blocks][multiplying warps], zero between launches */
-    const uint8_t *upcoming; /* to bring into L2 once this product's own loads are under way */
-    uint32_t upcoming_bytes;
+    const uint32_t *tile_count;
+    const float *block_scales; /* [experts][steps][width / SCALE_GROUP_ROWS] */
+    const uint8_t *input;
+    uint32_t input_scale_stride, input_row_bytes, weight_row_bytes;
 } product_params;
 
 /* One block a row: makes the rows that a product reads, from those that the last one wrote. */

@@ -107,6 +107,25 @@ DEVICE void load_matrices(uint32_t (&m)[2], uint32_t address)
                      : "memory");
 }
 
+#if __CUDA_ARCH__ >= 900
+/* Gives lane 8m + c column c of matrix m. Each lane lends 16 bytes of shared memory. */
+DEVICE uint4 turn_matrices(const uint32_t (&m)[4], uint32_t address)
+{
+    uint4 column;
+    __syncwarp();
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(address),
+        "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+        : "memory");
+    __syncwarp();
+    asm volatile("ld.shared.v4.b32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(column.x), "=r"(column.y), "=r"(column.z), "=r"(column.w)
+                 : "r"(address)
+                 : "memory");
+    return column;
+}
+#endif
+
 /* sum[16 x 8] += a[16 x k] * b[k x 8], where k spans 32 bytes. */
 template <tenon_dtype TYPE>
 DEVICE void multiply_add(float (&sum)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1)

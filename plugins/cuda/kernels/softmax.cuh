@@ -66,13 +66,3 @@ DEVICE void mask_scores(float (&scores)[TILES][4], Visible visible)
             if (!visible(j / 2, i * 8 + lane_index() % 4 * 2 + j % 2))
                 scores[i][j] = -INFINITY;
 }
-
-/* Sixteen tokens' probabilities, as the left operand of the product with their values. */
-template <tenon_dtype TYPE>
-DEVICE void pack_probabilities(uint32_t (&a)[4], const float (&low)[4], const float (&high)[4])
-{
-    a[0] = pack_pair(TYPE, low[0], low[1]);
-    a[1] = pack_pair(TYPE, low[2], low[3]);
-    a[2] = pack_pair(TYPE, high[0], high[1]);
-    a[3] = pack_pair(TYPE, high[2], high[3]);
-}

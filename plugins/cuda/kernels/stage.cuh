@@ -3,6 +3,7 @@
 #pragma once
 
 #include "pipeline.cuh"
+#include "schedule.cuh"
 #include "unpack.cuh"
 
 constexpr uint32_t LOADING_WARPS = 4, MULTIPLYING_WARPS = TILE_ROWS / 16;
@@ -13,16 +14,20 @@ DEVICE uint32_t swizzled(uint32_t row, uint32_t piece)
     return row * TILE_ROW_BYTES + (piece ^ row % 8) * 16;
 }
 
-template <weight_format FORMAT_, tenon_dtype DTYPE, uint32_t STACK_, uint32_t TOKENS_>
+template <weight_format FORMAT_, tenon_dtype DTYPE, uint32_t STACK_, uint32_t TOKENS_,
+          bool ONE_SET = false>
 struct product_stage {
     static constexpr weight_format FORMAT = FORMAT_;
     static constexpr uint32_t STACK = STACK_, TOKENS = TOKENS_;
+    static constexpr bool HAS_ONE_SET = ONE_SET;
     static constexpr bool IS_PACKED = FORMAT >= FORMAT_FP8_WIDE;
     static constexpr bool IS_FP8 = FORMAT == FORMAT_FP8 || FORMAT == FORMAT_FP8_BLOCK;
     static constexpr tenon_dtype TYPE = IS_FP8 ? TENON_DTYPE_FP8_E4M3FN : DTYPE;
     /* A stage has one or two spans of 128 bytes of each input row. */
     static constexpr uint32_t SPANS = IS_PACKED ? 2 : 1, SPAN_BYTES = TOKENS * TILE_ROW_BYTES;
 
+    using with_one_set = product_stage<FORMAT, DTYPE, STACK, TOKENS, true>;
+    using tile_schedule = schedule<STACK, TOKENS>;
     using tile_sums = float[TOKENS / 8][4];
 
     const product_params &p;
@@ -49,9 +54,10 @@ struct product_stage {
         return static_cast<const T *>(__cvta_shared_to_generic(address));
     }
 
-    DEVICE unpacker<FORMAT, DTYPE> packed(uint32_t level, uint32_t warp) const
+    DEVICE unpacker<FORMAT, DTYPE, ONE_SET> packed(uint32_t level, uint32_t warp) const
     {
-        return {pointer<uint8_t>(weights(level)), warp * 16 + lane_index() / 4, p.set_shift};
+        return {pointer<uint8_t>(weights(level)), warp * 16 + lane_index() / 4,
+                ONE_SET ? 3 : p.set_shift};
     }
 
     /* FP8 tensor cores keep only about 14 bits of a sum, so each stage's joins the rest here. */

@@ -3,7 +3,8 @@
 
 #include "packed.cuh"
 
-template <weight_format FORMAT, tenon_dtype DTYPE>
+/* ONE_SET: a set serves the whole tile, as with groups of 128 columns. */
+template <weight_format FORMAT, tenon_dtype DTYPE, bool ONE_SET>
 struct unpacker {
     static constexpr bool IS_BFLOAT = DTYPE == TENON_DTYPE_BFLOAT16;
     /* 128 or 1,024: halves whose last bit weighs one, so that an integer can be OR-ed in. */
@@ -39,11 +40,16 @@ struct unpacker {
         return d;
     }
 
+    DEVICE uint32_t scale_pair(uint32_t set) const
+    {
+        return *reinterpret_cast<const uint32_t *>(tile + scales_offset(FORMAT) +
+                                                   2 * set_index(set, row));
+    }
+
     DEVICE void load_set(scaling (&rows)[2], uint32_t set) const
     {
         const uint32_t index = set_index(set, row);
-        const uint32_t scales =
-            *reinterpret_cast<const uint32_t *>(tile + scales_offset(FORMAT) + 2 * index);
+        const uint32_t scales = scale_pair(set);
         uint32_t zeros = 0;
         if constexpr (FORMAT != FORMAT_FP8_WIDE)
             zeros =
@@ -56,7 +62,7 @@ struct unpacker {
         }
     }
 
-    /* Pair i, as source_row::pack_lane numbers them. Only the last product rounds. */
+    /* Pair i, as source_row::pack_lane numbers them, before scaling. It is exact. */
     DEVICE static uint32_t widen_pair(const uint32_t (&words)[4], int i, const scaling &s)
     {
         uint32_t value;
@@ -70,24 +76,11 @@ struct unpacker {
                     fma_pair(onto(words[2 + i / 4] >> i % 4 * 4, BASE), ONE, s.minus_high_zero),
                     SIXTEEN, value);
         }
-        return fma_pair(value, s.scale, SIGNS);
-    }
-
-    template <bool SET_FOR_EACH_STEP>
-    DEVICE void widen_steps(uint32_t (&a)[4][4], const uint32_t (&words)[2][4], int half) const
-    {
-        scaling rows[2];
-#pragma unroll
-        for (int step = 0; step < 4; step++) {
-            if (SET_FOR_EACH_STEP || step == 0)
-                load_set(rows, (4 * half + step) >> set_shift);
-#pragma unroll
-            for (int i = 0; i < 4; i++)
-                a[step][i] = widen_pair(words[i % 2], 2 * step + i / 2, rows[i % 2]);
-        }
+        return value;
     }
 
     /* The four steps of one half of the tile. */
+    template <bool SCALED = true>
     DEVICE void widen_half(uint32_t (&a)[4][4], int half) const
     {
         uint32_t words[2][4] = {};
@@ -102,9 +95,16 @@ struct unpacker {
                 words[i][3] = four.w;
             }
         }
-        if (set_shift >= 2)
-            widen_steps<false>(a, words, half);
-        else
-            widen_steps<true>(a, words, half);
+        scaling rows[2];
+#pragma unroll
+        for (int step = 0; step < 4; step++) {
+            if (!ONE_SET || step == 0)
+                load_set(rows, (4 * half + step) >> set_shift);
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const uint32_t pair = widen_pair(words[i % 2], 2 * step + i / 2, rows[i % 2]);
+                a[step][i] = SCALED ? fma_pair(pair, rows[i % 2].scale, SIGNS) : pair;
+            }
+        }
     }
 };

@@ -9,6 +9,11 @@ template <class Stage>
 struct thread_loader {
     static constexpr uint32_t THREADS = LOADING_WARPS * WARP_SIZE, ARRIVALS = THREADS;
 
+    DEVICE static void await(const pipeline &ring)
+    {
+        ring.await_data();
+    }
+
     /* 128 bytes, from `column` on, of ROWS rows. What the matrix lacks arrives as zeros. */
     template <uint32_t ROWS>
     DEVICE static void load_rows(uint32_t target, const uint8_t *first, uint32_t row_bytes,
@@ -56,15 +61,15 @@ struct thread_loader {
                        Stage::TOKENS * sizeof(float));
     }
 
-    DEVICE static void run(const product_params &p, const schedule &plan, pipeline ring)
+    DEVICE static void run(const product_params &p, const typename Stage::tile_schedule &plan,
+                           pipeline ring)
     {
-        piece work;
-        for (schedule::cursor cursor{plan}; cursor.next(work);)
-            for (uint32_t step = work.first_step; step < work.end_step; step++, ring.advance()) {
-                ring.await_room();
-                load(Stage{p, ring.buffer()}, work, step);
-                barrier_arrive_after_copies(ring.full());
-            }
+        plan.for_each_step([&](const piece &work, uint32_t step) {
+            ring.await_room();
+            load(Stage{p, ring.buffer()}, work, step);
+            barrier_arrive_after_copies(ring.full());
+            ring.advance();
+        });
         commit_copies();
         await_copies<0>();
     }
@@ -74,6 +79,11 @@ template <class Stage>
 struct warp_multiplier {
     using stack_sums = typename Stage::tile_sums[Stage::STACK];
 
+    /* With few tokens there are fewer sums to scale than weights. */
+    static constexpr bool SCALES_SUMS =
+        Stage::HAS_ONE_SET && Stage::STACK == 1 && Stage::TOKENS <= 16 &&
+        (Stage::FORMAT == FORMAT_INT4 || Stage::FORMAT == FORMAT_INT8);
+
     DEVICE static void multiply_span(const Stage &stage, stack_sums &sums, uint32_t warp,
                                      uint32_t span)
     {
@@ -82,7 +92,7 @@ struct warp_multiplier {
 #pragma unroll
         for (uint32_t level = 0; level < Stage::STACK; level++) {
             if constexpr (Stage::IS_PACKED) {
-                stage.packed(level, warp).widen_half(a[level], span);
+                stage.packed(level, warp).template widen_half<!SCALES_SUMS>(a[level], span);
             } else {
 #pragma unroll
                 for (uint32_t step = 0; step < 4; step++)
@@ -116,6 +126,14 @@ struct warp_multiplier {
 #pragma unroll
             for (uint32_t level = 0; level < Stage::STACK; level++)
                 stage.promote(sums[level], fresh[level], block_scales[level]);
+        } else if constexpr (SCALES_SUMS) {
+            stack_sums fresh = {};
+            multiply_span(stage, fresh, warp, 0);
+            multiply_span(stage, fresh, warp, 1);
+            const float2 scales = unpack_pair(Stage::TYPE, stage.packed(0, warp).scale_pair(0));
+#pragma unroll
+            for (uint32_t i = 0; i < Stage::TOKENS / 2; i++)
+                sums[0][i / 4][i % 4] += fresh[0][i / 4][i % 4] * (i % 4 < 2 ? scales.x : scales.y);
         } else {
 #pragma unroll
             for (uint32_t span = 0; span < Stage::SPANS; span++)

@@ -30,10 +30,10 @@ DEVICE void store_in_tile(uint8_t *target, const vector &v)
 template <tenon_dtype TYPE>
 DEVICE uint32_t fit_range(vector &v, float scale)
 {
+    if constexpr (is_fp8(TYPE))
+        v = v / divisor(scale);
     uint32_t beyond = 0;
     for (float &x : v.at) {
-        if constexpr (is_fp8(TYPE))
-            x /= scale;
         beyond += fabsf(x) > largest_finite(TYPE);
         if constexpr (TYPE == TENON_DTYPE_FLOAT16)
             x = saturate(x, largest_finite(TYPE));
@@ -63,6 +63,13 @@ DEVICE void rotate_head(vector (&halves)[2], const float2 *rotations)
         halves[0].at[i] = a * turn.x - b * turn.y;
         halves[1].at[i] = b * turn.x + a * turn.y;
     }
+}
+
+DEVICE void subtract(vector (&halves)[2], const float *offsets)
+{
+    for (int half = 0; half < 2; half++)
+        for (int i = 0; i < VECTOR_HALVES; i++)
+            halves[half].at[i] -= __ldg(offsets + half * HALF_HEAD + i);
 }
 
 template <tenon_dtype CACHE>
@@ -107,6 +114,8 @@ DEVICE void write_row(const write_params &p)
         }
         if (active && p.frequencies && !is_value)
             rotate_head(halves, rotations + element);
+        if (active && p.key_offsets && !is_query && !is_value)
+            subtract(halves, p.key_offsets + stored * HEAD_SIZE + element);
         const uint32_t maximum = __float_as_uint(reduce_lanes<HEAD_LANES>(
             fmaxf(halves[0].largest_magnitude(), halves[1].largest_magnitude()), larger{}));
         if (!active)
