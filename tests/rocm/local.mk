@@ -1,6 +1,6 @@
 # The ROCm plugin, through a stand-in for the HIP runtime that runs its kernels' source on the host.
 rocm_scripts = tests/rocm/test_code_objects.py tests/rocm/test_conformance.py \
-	tests/rocm/test_models.py tests/rocm/test_selection.py
+	tests/rocm/test_models.py tests/rocm/test_selection.py tests/rocm/test_stand_in.py
 TESTS += $(rocm_scripts)
 EXTRA_DIST += $(rocm_scripts) tests/rocm/rocm_case.py tests/rocm/stand_in
 

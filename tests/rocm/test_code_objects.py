@@ -84,6 +84,12 @@ class CodeObjects(unittest.TestCase):
                 self.assertEqual(kernel["wavefront_size"], "64")
                 self.assertLessEqual(int(kernel["group_segment_fixed_size"]), 64 << 10)
 
+    def test_two_blocks_of_a_matrix_kernel_fit_a_compute_unit(self) -> None:
+        for name in PRODUCTS + [name for name in ATTENTION if "_256_" not in name]:
+            with self.subTest(name):
+                self.assertLessEqual(int(metadata()[name]["vgpr_count"]), 256)
+                self.assertLessEqual(int(metadata()[name]["group_segment_fixed_size"]), 32 << 10)
+
 
 if __name__ == "__main__":
     main()

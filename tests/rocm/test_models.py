@@ -10,7 +10,7 @@ from rocm_case import PLUGIN, StandInTest, main
 
 sys.path.append(str(SOURCE_DIR / "tests/model"))
 from cases import ALL_MODELS, PROMPTS, RECORDED_PATH, Case  # noqa: E402
-from seeded_model import write_model  # noqa: E402
+from seeded_model import Tensor, write_model  # noqa: E402
 
 RECORDED = json.loads(RECORDED_PATH.read_text())
 PROMPT_COUNT = 4  # the longest of these has 70 tokens
@@ -18,9 +18,9 @@ NEW_TOKENS = 6
 
 
 class Models(StandInTest):
-    def words(self, case: Case) -> list[str | Path]:
+    def words(self, case: Case, replaced: dict[str, Tensor] | None = None) -> list[str | Path]:
         model = ALL_MODELS[case.model]
-        write_model(self.folder / "model", model.config, model.tensors())
+        write_model(self.folder / "model", model.config, model.tensors() | (replaced or {}))
         words: list[str | Path] = ["generate", "--model", self.folder / "model", "--json"]
         words += ["--dtype", case.dtype, "--max-tokens", str(NEW_TOKENS), "--ignore-eos"]
         words += ["--generation-config", "vllm", "--temperature", "0", "--max-num-seqs", "4"]
@@ -71,6 +71,13 @@ class Models(StandInTest):
 
     def test_mixture_of_experts_in_fp8(self) -> None:
         self.check(Case("qwen2-moe-fp8", "float16", fp8_inputs=True))
+
+    def test_nan_in_an_fp8_weight_does_not_turn_into_a_number(self) -> None:
+        case, name = Case("fp8-static", "bfloat16"), "model.layers.1.mlp.down_proj.weight"
+        weight = ALL_MODELS[case.model].tensors()[name]
+        damaged = Tensor(weight.dtype, weight.shape, weight.data[:-1] + b"\xff")
+        result = self.tenon(*self.words(case, {name: damaged}), "--backend", PLUGIN, status=1)
+        self.assert_mentions(result.stderr, "NaN", "down_proj")
 
     def test_a_gpu_that_fails_the_start_up_check_gives_no_text(self) -> None:
         words = [*self.words(Case("llama", "float16")), "--kv-cache-dtype", "fp8"]

@@ -3,11 +3,13 @@
 #include "prefill.h"
 
 #define FOR_CACHE(size, name, type)                                                                \
-    KERNEL(decode_##size##_##name, WAVE_LANES, attention_params)                                   \
+    KERNEL(decode_##size##_##name, WAVE_LANES, attention_params,                                   \
+           WAVES_PER_SIMD(size <= 128 ? 2 : 1))                                                    \
     {                                                                                              \
         decode<size, type>(p);                                                                     \
     }                                                                                              \
-    KERNEL(prefill_##size##_##name, BLOCK_THREADS, attention_params)                               \
+    KERNEL(prefill_##size##_##name, BLOCK_THREADS, attention_params,                               \
+           WAVES_PER_SIMD(size <= 128 ? 2 : 1))                                                    \
     {                                                                                              \
         prefill<size, type>(p);                                                                    \
     }

@@ -16,9 +16,10 @@ DEVICE void decode(const attention_params &p)
     const uint32_t head = kv_head * group + lesser(member, group - 1);
     const float scale = p.scale * p.cache.scales[kv_head] * LOG2_E;
 
-    const uint32_t *next = p.pages + share.first_page, *const end = next + share.page_count;
+    auto next = (CONSTANT const uint32_t *)p.pages + share.first_page;
+    const auto last = next + share.page_count - 1;
     held_page<HEAD_SIZE, CACHE> coming;
-    coming.load(p.cache, *next++, kv_head);
+    coming.load(p.cache, *next, kv_head);
     for (uint32_t s = 0; s < share.segment_count; s++) {
         const decode_segment segment = p.segments[share.first_segment + s];
         const uint64_t at = (uint64_t{segment.row} * p.query_heads + head) * HEAD_SIZE;
@@ -28,8 +29,10 @@ DEVICE void decode(const attention_params &p)
 
         for (uint32_t start = 0; start < token_end; start += PAGE_TOKENS) {
             const auto page = coming;
-            if (next < end)
-                coming.load(p.cache, *next++, kv_head);
+            /* The last page is loaded twice: after a branch the compiler would wait for all loads.
+             */
+            next += next != last;
+            coming.load(p.cache, *next, kv_head);
             const halves4 kept = keep_tokens(start, segment.skipped, token_end);
             attention.template absorb<1>(
                 scale, [&](uint32_t, uint32_t index) { return page.fragment(index, kept); },

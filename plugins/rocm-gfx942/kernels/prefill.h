@@ -47,7 +47,8 @@ DEVICE void prefill(const attention_params &p)
     page coming;
     const auto fetch = [&](uint32_t start) {
         const uint32_t index = lesser(start + wave_index() * PAGE_TOKENS, end - 1) / PAGE_TOKENS;
-        coming.load(p.cache, p.pages[item.first_page + index], kv_head);
+        coming.load(p.cache, ((CONSTANT const uint32_t *)p.pages)[item.first_page + index],
+                    kv_head);
     };
     fetch(begin - begin % PAGE_TOKENS);
     for (uint32_t start = begin - begin % PAGE_TOKENS; start < end; start += ROUND_TOKENS) {

@@ -62,8 +62,12 @@ DEVICE void multiply_wide(const product_params &p)
     constexpr uint32_t TILES = WIDE_TOKENS / TILE, OWN = WIDE_TILES / BLOCK_WAVES;
     constexpr uint32_t ROW_PIECES = F::STEP_BYTES / PIECE_BYTES;
     constexpr uint32_t LOADS = WIDE_TOKENS * ROW_PIECES / BLOCK_THREADS;
-    using input_step = piece[WIDE_TOKENS][ROW_PIECES + 1]; /* the extra one staggers the banks */
+    using input_step = piece[WIDE_TOKENS][ROW_PIECES];
     LDS(input_step, shared);
+    /* Staggered over the banks without padding, which would leave no LDS for a second block. */
+    const auto held = [&](uint32_t token, uint32_t index) -> piece & {
+        return shared[token][index ^ token % ROW_PIECES];
+    };
 
     const token_tile tokens = block_tokens(p, WIDE_TOKENS);
     if (tokens.count == 0)
@@ -93,7 +97,7 @@ DEVICE void multiply_wide(const product_params &p)
         block_barrier();
         UNROLLED
         for (uint32_t i = 0; i < LOADS; i++)
-            shared[own_token(i)][own_piece] = coming[i];
+            held(own_token(i), own_piece) = coming[i];
         typename F::run weights[OWN];
         floats4 scales[OWN];
         UNROLLED
@@ -114,7 +118,7 @@ DEVICE void multiply_wide(const product_params &p)
             typename F::run input;
             UNROLLED
             for (uint32_t j = 0; j < F::INPUT_PIECES; j++)
-                input.pieces[j] = shared[token][lane_quarter() * F::INPUT_PIECES + j];
+                input.pieces[j] = held(token, lane_quarter() * F::INPUT_PIECES + j);
             UNROLLED
             for (uint32_t w = 0; w < OWN; w++)
                 F::add_step(weights[w], input, scales[w] * scale, sums[t][w]);
@@ -128,11 +132,11 @@ DEVICE void multiply_wide(const product_params &p)
 }
 
 #define PRODUCTS(name, format, type)                                                               \
-    KERNEL(thin_##name, BLOCK_THREADS, product_params)                                             \
+    KERNEL(thin_##name, BLOCK_THREADS, product_params, WAVES_PER_SIMD(2))                          \
     {                                                                                              \
         multiply_thin<format, type>(p);                                                            \
     }                                                                                              \
-    KERNEL(wide_##name, BLOCK_THREADS, product_params)                                             \
+    KERNEL(wide_##name, BLOCK_THREADS, product_params, WAVES_PER_SIMD(2))                          \
     {                                                                                              \
         multiply_wide<format, type>(p);                                                            \
     }

@@ -8,9 +8,15 @@
 #define DEVICE __attribute__((device, always_inline)) inline
 #define UNROLLED _Pragma("unroll")
 #define LDS(type, name) __attribute__((shared)) type name
-#define KERNEL(name, most_threads, params)                                                         \
-    extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, most_threads))) void name(    \
-        const params p)
+/* Memory that no running kernel writes. A wave reads it with scalar loads, which do not queue
+ * behind the vector loads that it has in flight. */
+#define CONSTANT __attribute__((address_space(4)))
+/* Holds a kernel to the registers that let so many waves share a SIMD. */
+#define WAVES_PER_SIMD(count) __attribute__((amdgpu_waves_per_eu(count)))
+#define KERNEL(name, most_threads, params, ...)                                                    \
+    extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, most_threads)))               \
+    __VA_ARGS__ void                                                                               \
+    name(const params p)
 #endif
 
 template <class T, int COUNT>

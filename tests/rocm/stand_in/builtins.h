@@ -5,6 +5,8 @@
 
 #define DEVICE inline
 #define UNROLLED
+#define CONSTANT
+#define WAVES_PER_SIMD(count)
 
 /* LDS starts each block as NaN. */
 #define LDS(type, name)                                                                            \
@@ -14,7 +16,7 @@
         __builtin_memset(&name, 0xFF, sizeof name);                                                \
     name##_block = running.blocks_begun
 
-#define KERNEL(name, most_threads, params)                                                         \
+#define KERNEL(name, most_threads, params, ...)                                                    \
     static void name(const params &p);                                                             \
     extern "C" const host_kernel stand_in_##name = {                                               \
         [](const void *given) { name(*static_cast<const params *>(given)); }, sizeof(params)};     \

@@ -115,5 +115,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned int gridDimX, unsigne
         kernel->host->params_bytes > sizeof launch.params)
         return refuse(hipErrorNotSupported, "a kind of launch that the stand-in lacks");
     memcpy(launch.params, kernelParams[0], kernel->host->params_bytes);
+    for (size_t i = 0; i < kernel->host->params_bytes / sizeof(void *); i++)
+        if (memory_kind_of(launch.params[i], 0) == MEMORY_PAGEABLE)
+            return refuse(hipErrorInvalidValue, "a kernel is given pageable host memory");
     return queue_add(stream, &launch);
 }

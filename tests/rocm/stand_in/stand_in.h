@@ -43,7 +43,7 @@ typedef struct command {
     int value;
     const host_kernel *kernel;
     grid_shape grid;
-    uint64_t params[64];
+    void *params[64];
 } command;
 
 hipError_t queue_add(hipStream_t stream, const command *what);
