@@ -29,7 +29,7 @@ ROCM_KERNEL_FLAGS = -std=c++17 -Wall -Wextra -I$(srcdir)/include -I$(srcdir)/plu
 rocm_kernel_source = $(srcdir)/plugins/rocm-gfx942/kernels/$(basename $(@F)).hip
 CLEANFILES += $(ROCM_CODE_OBJECTS) $(ROCM_CODE_OBJECTS:=.d)
 
-plugins/rocm-gfx942/rocm_gfx942_la-modules.lo: $(ROCM_CODE_OBJECTS)
+$(filter %-modules.lo,$(rocm_gfx942_la_OBJECTS)): $(ROCM_CODE_OBJECTS)
 
 $(ROCM_CODE_OBJECTS):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
