@@ -32,6 +32,10 @@ class Conformance(StandInTest):
         report = self.conform("--cases", "routed.integer", "--dtype", "float16")
         self.assertEqual(report["passed"], 1)
 
+    def test_blocks_beyond_4_gib(self) -> None:
+        words = ["--dtype", "float16", "--kv-cache-dtype", "fp8_e5m2fnuz", "--head-size", "64"]
+        self.assertEqual(self.conform("--cases", "far_blocks", *words)["passed"], 2)
+
 
 if __name__ == "__main__":
     main()

@@ -22,7 +22,7 @@ typedef enum memory_kind {
     MEMORY_DEVICE,
 } memory_kind;
 
-#define DEVICE_BYTES (8ULL << 30)
+#define DEVICE_BYTES (16ULL << 30) /* enough for the cases with far blocks */
 
 /* Device or pinned only if the whole range is within one allocation. */
 memory_kind memory_kind_of(const void *start, size_t bytes);
