@@ -71,15 +71,17 @@ static tenon_status prepare(tenon_device *device, product_input *input,
     return TENON_OK;
 }
 
-/* The wide kernel has to be half full, and to have blocks for a good part of the GPU. */
+/* The wide kernel has to be half full, and to have blocks for a good part of the GPU. It also takes
+ * what has too few steps for the thin one's waves, which is how conform's small shapes reach it. */
 uint32_t product_tile_tokens(const tenon_device *device, const weight_section *section,
                              uint32_t count)
 {
     const uint32_t each = divide_up(count, section->expert_count);
     const uint32_t blocks = section->expert_count * divide_up(each, WIDE_TOKENS) *
                             divide_up(section->matrix.tiles, WIDE_TILES);
-    return each > WIDE_TOKENS / 2 && 4 * blocks >= device->gpu.processor_count ? WIDE_TOKENS
-                                                                               : THIN_TOKENS;
+    const bool is_shallow = section->matrix.steps < BLOCK_WAVES;
+    const bool is_large = 4 * blocks >= device->gpu.processor_count;
+    return each > WIDE_TOKENS / 2 && (is_large || is_shallow) ? WIDE_TOKENS : THIN_TOKENS;
 }
 
 tenon_status product_run(tenon_device *device, product_input *input, const tenon_weight *weight,

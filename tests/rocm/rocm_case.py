@@ -9,7 +9,7 @@ from program import BUILD_DIR, ProgramTest
 PLUGIN = "rocm-gfx942"
 SKIPPED = 77
 
-# So few that small products reach the wide kernels, and a decode lane holds several sequences.
+# So few compute units that a decode lane holds several sequences.
 STAND_IN = {"LD_LIBRARY_PATH": str(BUILD_DIR / "stand_in"), "STAND_IN_COMPUTE_UNITS": "4"}
 
 
