@@ -6,7 +6,7 @@
 #include "config/text.h"
 #include "conform/conform.h"
 
-static const char every_model[] = "attention.mixed,chain.plain,sample.in_flight";
+static const char every_model[] = "attention.mixed,ffn.shapes,chain.plain,sample.in_flight";
 
 static const struct {
     uint64_t features; /* any of these */
@@ -14,8 +14,8 @@ static const struct {
 } by_feature[] = {
     {TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM, "chain.window_and_head_norm"},
     {TENON_FEATURE_KEY_OFFSETS, "chain.key_offsets"},
-    {TENON_FEATURE_FP8_WEIGHTS, "chain.fp8_weights"},
-    {TENON_FEATURE_INTEGER_WEIGHTS, "chain.integer_weights"},
+    {TENON_FEATURE_FP8_WEIGHTS, "weights.fp8,chain.fp8_weights"},
+    {TENON_FEATURE_INTEGER_WEIGHTS, "weights.integer,chain.integer_weights"},
     {TENON_FEATURE_ROUTED_FFN, "chain.routed"},
     {TENON_FEATURE_SHARED_EXPERT, "chain.shared_expert"},
     {TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN,
@@ -39,7 +39,7 @@ tenon_status conform_start_check(const backend_device *backend, tenon_error *err
         return TENON_OK;
     log_write(TENON_LOG_WARNING, "%s: %s", name, verdict.reason);
 
-    char cases[256] = "";
+    char cases[512] = "";
     text_append(cases, sizeof cases, "%s", every_model);
     for (size_t i = 0; i < ARRAY_LENGTH(by_feature); i++)
         if (needs->features & by_feature[i].features)
