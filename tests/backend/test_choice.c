@@ -112,8 +112,8 @@ static const char *choose(fake_node *node)
     static char choice[512];
     survey_free(&node->survey);
     node->log[0] = '\0';
-    const survey_args args = {node->settings, node->plugins, &node->needs, node->assumed,
-                              node->bus};
+    const survey_args args = {node->settings, node->plugins, &node->needs,
+                              .assumed_devices = node->assumed, .pci_folder = node->bus};
     assert_int_equal(survey_run(&args, &node->survey, &node->error), TENON_OK);
     if (survey_conclude(&node->survey, &node->error) != TENON_OK)
         return "nothing";
