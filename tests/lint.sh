@@ -85,6 +85,7 @@ tidy() {
     echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
     flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
         '-DTENON_PREFIX="/usr"' '-DTENON_BIN_DIR="/usr/bin"' '-DTENON_LIB_DIR="/usr/lib"'
+        '-DTENON_OWN_PLUGINS="cpu.la"'
         -I"$scratch" -Iinclude -Icore -Iplugins -Iplugins/gpu -Itests "${libraries[@]/#-I/-isystem}")
     cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
     [[ -f $hip/hip/hip_runtime_api.h ]] || hip=/usr/include

@@ -42,7 +42,7 @@ static tenon_status open_choice(const backend_survey *survey, backend_device *ba
 
 static tenon_status choose_and_open(survey_args args, backend_device *backend, tenon_error *error)
 {
-    TENON_TRY(plugin_set_load(args.settings, &backend->plugins, error));
+    TENON_TRY(plugin_set_load(args.settings, PLUGINS_TO_RUN, &backend->plugins, error));
     args.plugins = backend->plugins;
     backend_survey survey;
     TENON_TRY(survey_run(&args, &survey, error));

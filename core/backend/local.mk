@@ -7,5 +7,6 @@ libcore_la_SOURCES += \
 	core/backend/plugin.c core/backend/plugin.h \
 	core/backend/plugin_set.c core/backend/plugin_set.h \
 	core/backend/probe.c \
+	core/backend/rehearsal.c core/backend/rehearsal.h \
 	core/backend/survey.c core/backend/survey.h \
 	core/backend/tables.c

@@ -1,6 +1,8 @@
 #include "backend/plugin.h"
 
+#include "backend/rehearsal.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "config/text.h"
 
 #include <dlfcn.h>
@@ -12,7 +14,7 @@
 
 static const char entry_symbol[] = "tenon_backend_v1";
 
-/* libltdl keeps its state in globals. */
+/* libltdl keeps its state in globals. Held over a fork too, so that the child finds them whole. */
 static pthread_mutex_t ltdl_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The system's loader dies of SIGBUS on a half-copied file. The table of sections comes last. */
@@ -82,12 +84,8 @@ static tenon_status find_entry(const char *path, void **entry, tenon_error *erro
 
 static tenon_status load_tables(loaded_plugin *plugin, tenon_error *error)
 {
-    TENON_TRY(check_whole(plugin->path, error));
     void *symbol = NULL;
-    pthread_mutex_lock(&ltdl_lock);
-    const tenon_status status = find_entry(plugin->path, &symbol, error);
-    pthread_mutex_unlock(&ltdl_lock);
-    TENON_TRY(status);
+    TENON_TRY(find_entry(plugin->path, &symbol, error));
 
     const tenon_backend *(*entry)(void) = NULL;
     memcpy(&entry, &symbol, sizeof entry); /* ISO C has no cast from data to code */
@@ -104,6 +102,70 @@ static tenon_status load_tables(loaded_plugin *plugin, tenon_error *error)
     return TENON_OK;
 }
 
+typedef struct rehearsed_plugin {
+    loaded_plugin *plugin;
+    const tenon_settings *settings;
+    bool probes;
+} rehearsed_plugin;
+
+static void ignore_log(void *context, tenon_log_level level, const char *message)
+{
+    (void)context, (void)level, (void)message;
+}
+
+static void ignore_device(void *context, const tenon_device_info *device)
+{
+    (void)context, (void)device;
+}
+
+/* In the child. An orderly failure is left for the parent to meet again and report. */
+static void load_and_probe(void *context)
+{
+    const rehearsed_plugin *rehearsed = context;
+    loaded_plugin *plugin = rehearsed->plugin;
+    tenon_error unread;
+    if (load_tables(plugin, &unread) != TENON_OK || !rehearsed->probes ||
+        plugin_configure(plugin, rehearsed->settings, &unread) != TENON_OK)
+        return;
+    plugin->host.log = ignore_log;
+    (void)plugin->ops.device->probe(&plugin->host, ignore_device, NULL, &unread);
+}
+
+/* A vendor's runtime that has started does not survive a fork. */
+static bool has_run_here(const char *path)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (library)
+        dlclose(library);
+    return library != NULL;
+}
+
+static tenon_status check_survives(rehearsed_plugin rehearsed, tenon_error *error)
+{
+    tenon_error ending;
+    const tenon_status status =
+        rehearse(load_and_probe, &rehearsed, rehearsed.settings->probe_timeout, &ending);
+    if (status == TENON_ERROR_UNAVAILABLE)
+        log_write(TENON_LOG_WARNING, "loading %s without trying it in a child process: %s",
+                  rehearsed.plugin->path, ending.message);
+    if (status == TENON_OK || status == TENON_ERROR_UNAVAILABLE)
+        return TENON_OK;
+    return TENON_FAIL(error, status, "%s while loading%s; %s", ending.message,
+                      rehearsed.probes ? " or probing" : "",
+                      status == TENON_ERROR_TIMEOUT ? "check its driver, or raise probe_timeout"
+                                                    : "check its driver, or tell its maker");
+}
+
+static tenon_status load_with_care(loaded_plugin *plugin, const tenon_settings *settings,
+                                   plugin_rehearsal rehearsal, tenon_error *error)
+{
+    TENON_TRY(check_whole(plugin->path, error));
+    const rehearsed_plugin rehearsed = {plugin, settings, rehearsal == REHEARSE_PROBING};
+    if (rehearsal != REHEARSE_NOTHING && !has_run_here(plugin->path))
+        TENON_TRY(check_survives(rehearsed, error));
+    return load_tables(plugin, error);
+}
+
 void plugin_name_from_path(const char *path, char name[NAME_MAX + 1])
 {
     snprintf(name, NAME_MAX + 1, "%s", basename(path));
@@ -111,19 +173,24 @@ void plugin_name_from_path(const char *path, char name[NAME_MAX + 1])
         name[strlen(name) - strlen(PLUGIN_SUFFIX)] = '\0';
 }
 
-tenon_status plugin_load(const char *path, loaded_plugin **plugin, tenon_error *error)
+tenon_status plugin_create(const char *path, loaded_plugin **plugin, tenon_error *error)
 {
     loaded_plugin *loaded = *plugin = calloc(1, sizeof *loaded);
     if (!loaded)
         return FAIL_NO_MEMORY(error, "a plugin");
     snprintf(loaded->path, sizeof loaded->path, "%s", path);
     plugin_name_from_path(path, loaded->name);
-
-    tenon_error cause;
-    loaded->is_broken = load_tables(loaded, &cause) != TENON_OK;
-    if (loaded->is_broken)
-        tenon_error_format(&loaded->problem, "%s %s", path, cause.message);
     return TENON_OK;
+}
+
+void plugin_load(loaded_plugin *plugin, const tenon_settings *settings, plugin_rehearsal rehearsal)
+{
+    tenon_error cause;
+    pthread_mutex_lock(&ltdl_lock);
+    plugin->is_broken = load_with_care(plugin, settings, rehearsal, &cause) != TENON_OK;
+    pthread_mutex_unlock(&ltdl_lock);
+    if (plugin->is_broken)
+        tenon_error_format(&plugin->problem, "%s %s", plugin->path, cause.message);
 }
 
 void plugin_free(loaded_plugin *plugin)

@@ -30,8 +30,17 @@ typedef struct loaded_plugin {
     struct loaded_plugin *next;
 } loaded_plugin;
 
-/* Takes an absolute path. A file that cannot be used still gives a plugin, marked as broken. */
-tenon_status plugin_load(const char *path, loaded_plugin **plugin, tenon_error *error);
+/* How much of a plugin is tried in a child process, before any of it runs in this one. */
+typedef enum plugin_rehearsal {
+    REHEARSE_NOTHING,
+    REHEARSE_LOADING,
+    REHEARSE_PROBING,
+} plugin_rehearsal;
+
+/* Takes an absolute path, and reads nothing yet. */
+tenon_status plugin_create(const char *path, loaded_plugin **plugin, tenon_error *error);
+/* A file that cannot be used leaves the plugin marked as broken. */
+void plugin_load(loaded_plugin *plugin, const tenon_settings *settings, plugin_rehearsal rehearsal);
 void plugin_free(loaded_plugin *plugin);
 void plugin_name_from_path(const char *path, char name[NAME_MAX + 1]);
 

@@ -22,6 +22,19 @@ const loaded_plugin *plugin_set_find(const plugin_set *set, const char *name)
     return NULL;
 }
 
+int plugin_set_preference(const plugin_set *set, const tenon_settings *settings,
+                          const loaded_plugin *plugin)
+{
+    if (spelling_equal(settings->backend, "auto"))
+        return 0;
+    char item[PATH_MAX];
+    const char *rest = settings->backend;
+    for (int place = 0; text_next_item(&rest, ',', item); place++)
+        if (plugin_set_find(set, item) == plugin)
+            return place;
+    return NOT_LISTED;
+}
+
 void plugin_set_explain_missing(const plugin_set *set, const char *name, tenon_error *error)
 {
     spelling search = {.typed = name};
@@ -49,10 +62,7 @@ static tenon_status add_file(plugin_set *set, const char *path, tenon_error *err
     loaded_plugin **end = &set->first;
     while (*end)
         end = &(*end)->next;
-    TENON_TRY(plugin_load(path, end, error));
-    if ((*end)->is_broken)
-        log_write(TENON_LOG_WARNING, "skipping a plugin: %s", (*end)->problem.message);
-    return TENON_OK;
+    return plugin_create(path, end, error);
 }
 
 /* A vendor's folder may also hold the libNAME.so files that its plugin needs. */
@@ -154,21 +164,40 @@ static tenon_status check_mentions(const plugin_set *set, const tenon_settings *
     return TENON_OK;
 }
 
-static tenon_status fill(plugin_set *set, const tenon_settings *settings, tenon_error *error)
+/* A rehearsal starts the vendor's driver one more time, which on CUDA takes about a second. */
+static plugin_rehearsal rehearsal_for(const plugin_set *set, const tenon_settings *settings,
+                                      plugin_purpose purpose, const loaded_plugin *plugin)
+{
+    const bool is_spared = settings->probe_isolation == ISOLATION_AUTO &&
+                           purpose != PLUGINS_TO_DIAGNOSE && install_owns_plugin(plugin->path);
+    if (is_spared || settings->probe_isolation == ISOLATION_NEVER)
+        return REHEARSE_NOTHING;
+    if (purpose == PLUGINS_TO_LIST || plugin_set_preference(set, settings, plugin) == NOT_LISTED)
+        return REHEARSE_LOADING;
+    return REHEARSE_PROBING;
+}
+
+static tenon_status fill(plugin_set *set, const tenon_settings *settings, plugin_purpose purpose,
+                         tenon_error *error)
 {
     TENON_TRY(add_all(set, settings, error));
-    for (loaded_plugin *plugin = set->first; plugin; plugin = plugin->next)
-        if (!plugin->is_broken)
+    for (loaded_plugin *plugin = set->first; plugin; plugin = plugin->next) {
+        plugin_load(plugin, settings, rehearsal_for(set, settings, purpose, plugin));
+        if (plugin->is_broken)
+            log_write(TENON_LOG_WARNING, "skipping a plugin: %s", plugin->problem.message);
+        else
             TENON_TRY(plugin_configure(plugin, settings, error));
+    }
     return check_mentions(set, settings, error);
 }
 
-tenon_status plugin_set_load(const tenon_settings *settings, plugin_set **set, tenon_error *error)
+tenon_status plugin_set_load(const tenon_settings *settings, plugin_purpose purpose,
+                             plugin_set **set, tenon_error *error)
 {
     *set = calloc(1, sizeof **set);
     if (!*set)
         return FAIL_NO_MEMORY(error, "plugins");
-    const tenon_status status = fill(*set, settings, error);
+    const tenon_status status = fill(*set, settings, purpose, error);
     if (status != TENON_OK) {
         plugin_set_free(*set);
         *set = NULL;

@@ -2,7 +2,6 @@
 #include "backend/survey.h"
 
 #include "config/spelling.h"
-#include "config/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,14 +31,7 @@ bool survey_is_automatic(const backend_survey *survey)
 
 int survey_preference(const backend_survey *survey, const loaded_plugin *plugin)
 {
-    if (survey_is_automatic(survey))
-        return 0;
-    char item[PATH_MAX];
-    const char *rest = survey->args.settings->backend;
-    for (int place = 0; text_next_item(&rest, ',', item); place++)
-        if (plugin_set_find(survey->args.plugins, item) == plugin)
-            return place;
-    return NOT_LISTED;
+    return plugin_set_preference(survey->args.plugins, survey->args.settings, plugin);
 }
 
 static bool has_accelerator(const backend_survey *survey)

@@ -7,7 +7,6 @@
 
 enum {
     DEVICE_LABEL_SIZE = 48,
-    NOT_LISTED = -1,
 };
 
 /* The setting that rules out what a plugin accepts. */

@@ -107,7 +107,7 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
     }
 
     plugin_set *plugins = NULL;
-    TENON_TRY(plugin_set_load(settings, &plugins, error));
+    TENON_TRY(plugin_set_load(settings, PLUGINS_TO_LIST, &plugins, error));
     print_sections(settings);
     for (const loaded_plugin *plugin = plugins->first; plugin; plugin = plugin->next) {
         print_overrides(settings, plugin->name);

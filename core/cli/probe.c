@@ -99,7 +99,7 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
     }
 
     plugin_set *plugins = NULL;
-    TENON_TRY(plugin_set_load(settings, &plugins, error));
+    TENON_TRY(plugin_set_load(settings, PLUGINS_TO_DIAGNOSE, &plugins, error));
     args.plugins = plugins;
     const tenon_status status =
         survey_and_report(&args, settings->model ? &config : NULL, flags->json, error);

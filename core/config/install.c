@@ -71,6 +71,19 @@ void install_plugin_folder(char folder[PATH_MAX])
         relocate(TENON_PLUGIN_DIR, folder);
 }
 
+bool install_owns_plugin(const char *path)
+{
+    char folder[PATH_MAX], built[PATH_MAX], own[PATH_MAX];
+    install_plugin_folder(folder);
+    for (const char *rest = TENON_OWN_PLUGINS; text_next_item(&rest, ' ', built);) {
+        *own = '\0'; /* the build lists NAME.la */
+        text_append(own, sizeof own, "%s/%.*s.so", folder, (int)strcspn(built, "."), built);
+        if (strcmp(path, own) == 0)
+            return true;
+    }
+    return false;
+}
+
 void install_settings_folder(char folder[PATH_MAX])
 {
     relocate(TENON_SYSCONF_DIR "/tenon", folder);

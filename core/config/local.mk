@@ -1,5 +1,5 @@
 AM_CPPFLAGS += -DTENON_PREFIX='"$(prefix)"' -DTENON_BIN_DIR='"$(bindir)"' \
-	-DTENON_LIB_DIR='"$(libdir)"'
+	-DTENON_LIB_DIR='"$(libdir)"' -DTENON_OWN_PLUGINS='"$(plugin_LTLIBRARIES)"'
 
 libcore_la_SOURCES += \
 	core/config/environment.c \

@@ -45,6 +45,12 @@ typedef enum preemption_mode {
     PREEMPTION_RECOMPUTE,
 } preemption_mode;
 
+typedef enum probe_isolation {
+    ISOLATION_AUTO,
+    ISOLATION_ALWAYS,
+    ISOLATION_NEVER,
+} probe_isolation;
+
 /* Text belongs to `record`, and lasts until settings_destroy. */
 typedef struct tenon_settings {
     /* [engine] */
@@ -79,6 +85,8 @@ typedef struct tenon_settings {
     const char *backend;     /* "auto", or names and paths between commas */
     const char *device;      /* "auto", KIND or KIND:INDEX */
     const char *plugin_path; /* folders between colons; or NULL */
+    probe_isolation probe_isolation;
+    uint32_t probe_timeout; /* seconds */
     bool require_native;
     bool allow_cpu_fallback;
 

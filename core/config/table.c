@@ -56,6 +56,13 @@ static const setting_choice preemption_modes[] = {
     {0},
 };
 
+static const setting_choice probe_isolations[] = {
+    {"auto", ISOLATION_AUTO},
+    {"always", ISOLATION_ALWAYS},
+    {"never", ISOLATION_NEVER},
+    {0},
+};
+
 static const setting_choice log_levels[] = {
     {"error", TENON_LOG_ERROR}, {"warning", TENON_LOG_WARNING}, {"notice", TENON_LOG_NOTICE},
     {"info", TENON_LOG_INFO},   {"debug", TENON_LOG_DEBUG},     {0},
@@ -161,6 +168,13 @@ static const setting_row rows[] = {
     {FIELD(allow_cpu_fallback), .section = SECTION_BACKEND, .type = SETTING_BOOLEAN,
      .default_value = "false",
      .help = "Use the CPU, with a warning, on a host whose GPU no plugin can drive."},
+    {FIELD(probe_isolation), .section = SECTION_BACKEND, .type = SETTING_CHOICE,
+     .choices = probe_isolations, .default_value = "auto",
+     .help = "Try each plugin in a child process first, and skip it if it crashes or hangs there. "
+             "auto spares Tenon's own plugins the time, except in tenon probe."},
+    {FIELD(probe_timeout), .section = SECTION_BACKEND, .type = SETTING_COUNT, .minimum = 1,
+     .maximum = 86400, .default_value = "30",
+     .help = "Seconds after which a plugin counts as hung in that child process."},
 
     {FIELD(host), .section = SECTION_SERVER, .type = SETTING_TEXT, .default_value = "127.0.0.1",
      .placeholder = "ADDRESS", .form = "an address or a host's name",

@@ -3,8 +3,10 @@
 #include "fake_device.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Every table is a size and then calls. These have room to be longer than the core's. */
 typedef struct any_table {
@@ -24,6 +26,25 @@ static bool is_named(const char *flaw)
     return strcmp(name, flaw) == 0;
 }
 
+static tenon_status probe(const tenon_host *host, tenon_device_found *found, void *context,
+                          tenon_error *error)
+{
+    const char *trace = getenv("FAKE_PROBE_TRACE");
+    FILE *file = trace ? fopen(trace, "a") : NULL;
+    if (file) {
+        (void)fprintf(file, "%s %d\n", name, getpid());
+        (void)fclose(file);
+    }
+
+    if (is_named("crashes"))
+        (void)raise(SIGSEGV);
+    if (is_named("exits"))
+        exit(0);
+    while (is_named("hangs"))
+        pause();
+    return fake_device_ops.probe(host, found, context, error);
+}
+
 /* Loading and choosing never make the calls that abort here. */
 static void fill_tables(void)
 {
@@ -31,7 +52,9 @@ static void fill_tables(void)
     for (size_t i = 0; i < sizeof other_table.calls / sizeof other_table.calls[0]; i++)
         other_table.calls[i] = abort;
     device_table = other_table;
-    memcpy(&device_table, &fake_device_ops, offsetof(tenon_device_ops, reserve));
+    tenon_device_ops device = fake_device_ops;
+    device.probe = probe;
+    memcpy(&device_table, &device, offsetof(tenon_device_ops, reserve));
 
     const void *other = &other_table;
     backend.known = (tenon_backend){
@@ -50,13 +73,17 @@ static void fill_tables(void)
     };
 }
 
-const tenon_backend *tenon_backend_v1(void)
+__attribute__((constructor)) static void take_name(void)
 {
     Dl_info self;
-    if (!dladdr(name, &self))
-        return NULL;
-    const char *file = basename(self.dli_fname);
+    const char *file = dladdr(name, &self) ? basename(self.dli_fname) : "";
     snprintf(name, sizeof name, "%.*s", (int)strcspn(file, "."), file);
+    if (is_named("aborts-at-once"))
+        abort();
+}
+
+const tenon_backend *tenon_backend_v1(void)
+{
     fill_tables();
 
     const void *empty = &empty_table;

@@ -1,6 +1,7 @@
 """Where plugins are found, and what is said of those that cannot be used."""
 
 import shutil
+import signal
 import unittest
 from pathlib import Path
 
@@ -40,6 +41,57 @@ class Loading(ProgramTest):
                 self.assertIn(problems[str(path)], report["log"])
                 named = self.probe("--backend", path.stem, "--allow-cpu-fallback", status=1)
                 self.assert_mentions(named["error"], path, cause)
+
+    def test_one_that_crashes_or_hangs_is_named_with_its_cause_and_skipped(self) -> None:
+        causes = {
+            self.add("p/aborts-at-once"): "crashed (Aborted)",
+            self.add("p/crashes"): "crashed (Segmentation fault)",
+            self.add("p/exits"): "exited with status 0",
+            self.add("p/hangs"): "hung for 2 s",
+        }
+        self.add("p/sound")
+        words = ["--plugin-path", self.folder / "p", "--probe-timeout", "2", "--device", "acme"]
+        report = self.probe(*words, FAKE_PROBE_TRACE="trace")
+        self.assertEqual(report["backend"], "sound")
+        for path, cause in causes.items():
+            self.assertIn(f"{path} {cause} while loading or probing", report["log"])
+        (hung,) = self.probing_processes("hangs")
+        self.assertFalse(Path(f"/proc/{hung}").exists())
+
+    def probing_processes(self, name: str) -> list[str]:
+        """Since the last call."""
+        trace = self.folder / "trace"
+        lines = trace.read_text().splitlines() if trace.exists() else []
+        trace.unlink(missing_ok=True)
+        return [line.split()[1] for line in lines if line.split()[0] == name]
+
+    def test_a_command_that_runs_survives_too_unless_told_not_to(self) -> None:
+        words = ["conform", "--cases", "device.memory", "--backend", f"{self.add('crashes')},cpu"]
+        result = self.tenon(*words)
+        self.assert_mentions(result.stderr, "crashes.so crashed", "backend cpu")
+        dying = {"status": -signal.SIGSEGV, "ASAN_OPTIONS": "handle_segv=0"}
+        self.tenon(*words, "--probe-isolation", "never", **dying)
+
+    def test_a_plugin_is_probed_twice_only_where_that_is_meant(self) -> None:
+        # A build folder of its own, in which the fake stands for a plugin built with the core.
+        self.program = Path(shutil.copy(PROGRAM, self.folder))
+        self.write("libcore.la", "")
+        self.add(".libs/cpu")
+        self.add(".libs/acme")
+        self.add("elsewhere/cpu")
+        self.environment |= {"TENON_PLUGIN_PATH": "", "FAKE_PROBE_TRACE": "trace"}
+        for name, count, status, *words in [
+            ("cpu", 1, 1, "conform", "--cases", "none"),
+            ("cpu", 2, 1, "conform", "--cases", "none", "--probe-isolation", "always"),
+            ("cpu", 2, 1, "conform", "--cases", "none", "--plugin-path", "elsewhere"),
+            ("acme", 2, 1, "conform", "--cases", "none"),
+            ("cpu", 2, 0, "probe"),
+            ("acme", 0, 0, "probe", "--backend", "cpu"),
+            ("acme", 0, 0, "config"),
+        ]:
+            with self.subTest(name=name, words=words):
+                self.tenon(*words, status=status)
+                self.assertEqual(len(set(self.probing_processes(name))), count)
 
     def test_shorter_and_longer_tables_load(self) -> None:
         for name in ["older", "newer"]:

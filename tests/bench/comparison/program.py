@@ -44,7 +44,7 @@ class Program:
         return self.memory.once(repr(words), measure)
 
     def card(self) -> str:
-        report = self.report("probe")
+        report = self.report("probe", "--probe-isolation", "never")
         return next(d["name"] for d in report["devices"] if d["device"] == report["device"])
 
     def failed_checks(self, cases: list[str]) -> dict[str, str]:
