@@ -140,12 +140,13 @@ static void replay(trial *t)
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
         capture_if_new(t, model, &steps[i], &set);
 
-    uint32_t replays = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
         if (i % 4 == 0)
             run_eagerly(t, model, &steps[i + 2]);
         const test_batch *batch = prepare(t, model, &steps[i]);
         tenon_graph *graph = find_graph(&set, batch->plan.graph_key);
+        if (!graph && batch->rows == batch->sequence_count)
+            trial_fail(t, "the plugin has graphs, but gives a decode step no key, or a new one");
         if (!graph) {
             trial_end_step(t);
             continue;
@@ -154,10 +155,7 @@ static void replay(trial *t)
         const size_t used = strlen(t->step);
         (void)snprintf(t->step + used, sizeof t->step - used, ", replayed");
         test_model_check(t, model, batch);
-        replays++;
     }
-    if (!replays)
-        trial_fail(t, "the plugin has graphs, but no step could be replayed");
 }
 
 #define LAYER_FEATURES (TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM)

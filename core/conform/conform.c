@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "conform/cases.h"
 
+#include <limits.h>
 #include <string.h>
 
 static const conform_case *const case_lists[] = {
@@ -39,6 +40,7 @@ typedef struct suite {
     const conform_options *options;
     conform_totals *totals;
     tenon_error *error;
+    bool claimed_plainly[COMBINATIONS]; /* with no feature */
 } suite;
 
 bool conform_name_matches(const char *filter, const char *name)
@@ -87,28 +89,65 @@ static bool is_wanted(conform_types only, conform_types types)
            (!only.head_size || only.head_size == types.head_size);
 }
 
-/* Marks the wanted combinations that are claimed. `refusal` gets a reason if there are none. */
+static combination combination_at(uint32_t index)
+{
+    return (combination){.model = index / HEAD_SIZES / CACHE_DTYPES,
+                         .cache = index / HEAD_SIZES % CACHE_DTYPES,
+                         .head = index % HEAD_SIZES};
+}
+
+static tenon_status ask(const suite *s, combination c, uint64_t features, tenon_verdict *verdict)
+{
+    const tenon_requirements requirements = requirements_of(types_of(&c), features);
+    *verdict = (tenon_verdict){.size = sizeof *verdict};
+    return s->target->ops->device->supports(s->target->host, &s->target->info, &requirements,
+                                            verdict, s->error);
+}
+
+static tenon_status find_plain_claims(suite *s)
+{
+    for (uint32_t i = 0; i < COMBINATIONS; i++) {
+        tenon_verdict verdict;
+        TENON_TRY(ask(s, combination_at(i), 0, &verdict));
+        s->claimed_plainly[i] = verdict.support != TENON_SUPPORT_UNSUPPORTED;
+    }
+    return TENON_OK;
+}
+
+/* The most types and sizes that it shares with a combination that the plugin claims. */
+static int nearness(const suite *s, combination c)
+{
+    int most = 0;
+    for (uint32_t i = 0; i < COMBINATIONS; i++) {
+        const combination other = combination_at(i);
+        const int shared =
+            (other.model == c.model) + (other.cache == c.cache) + (other.head == c.head);
+        if (s->claimed_plainly[i] && shared > most)
+            most = shared;
+    }
+    return most;
+}
+
+/* Marks the wanted combinations that are claimed. If there are none, `refusal` is that of the one
+ * nearest to a claim, whose reason is about what was asked for and not about the other types. */
 static tenon_status find_claims(const suite *s, conform_types only, const conform_case *c,
                                 combination all[COMBINATIONS], tenon_verdict *refusal)
 {
-    bool any = false;
+    int best = -1;
     *refusal = (tenon_verdict){.support = TENON_SUPPORT_UNSUPPORTED, .reason = "no FP8 cache"};
     for (uint32_t i = 0; i < COMBINATIONS; i++) {
-        all[i] = (combination){.model = i / HEAD_SIZES / CACHE_DTYPES,
-                               .cache = i / HEAD_SIZES % CACHE_DTYPES,
-                               .head = i % HEAD_SIZES};
+        all[i] = combination_at(i);
         const conform_types types = types_of(&all[i]);
         if (!is_wanted(only, types) || (c->fp8_caches_only && !dtype_is_fp8(types.cache_dtype)))
             continue;
-        const tenon_requirements requirements = requirements_of(types, c->features);
-        tenon_verdict verdict = {.size = sizeof verdict};
-        TENON_TRY(s->target->ops->device->supports(s->target->host, &s->target->info, &requirements,
-                                                   &verdict, s->error));
+        tenon_verdict verdict;
+        TENON_TRY(ask(s, all[i], c->features, &verdict));
         all[i].claimed = verdict.support != TENON_SUPPORT_UNSUPPORTED;
-        /* A plain combination's reason is about the feature rather than about some rare type. */
-        if (all[i].claimed || (!any && (!refusal->size || types.model_dtype == types.cache_dtype)))
+        const int merit = all[i].claimed ? INT_MAX : nearness(s, all[i]);
+        if (merit > best) {
+            best = merit;
             *refusal = verdict;
-        any |= all[i].claimed;
+        }
     }
     return TENON_OK;
 }
@@ -231,8 +270,9 @@ static tenon_status run_case(const suite *s, const conform_case *c)
 tenon_status conform_run(const backend_device *target, const conform_options *options,
                          conform_totals *totals, tenon_error *error)
 {
-    const suite s = {target, options, totals, error};
+    suite s = {target, options, totals, .error = error};
     *totals = (conform_totals){0};
+    TENON_TRY(find_plain_claims(&s));
     TENON_TRY(report_unclaimed_types(&s));
     for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
         for (const conform_case *c = case_lists[i]; c->name; c++)

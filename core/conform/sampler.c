@@ -171,6 +171,8 @@ static void judge_logprobs(trial *t, const double *raw, uint32_t top_count,
             trial_fail(t, "top token %u is %d, wanted %d", i, sample->top_tokens[i], wanted);
         if (wanted != TENON_NO_TOKEN)
             judge_logprob(t, raw, log_total, wanted, sample->top_logprobs[i]);
+        else if (sample->top_logprobs[i] != -INFINITY)
+            trial_fail(t, "top log-probability %u is %g, wanted -inf", i, sample->top_logprobs[i]);
     }
 }
 
@@ -189,4 +191,6 @@ void sampler_judge(trial *t, const double *logits, const tenon_sampling *samplin
         judge_pick(t, logits, sampling, history, sample->token);
     if (sample->token != TENON_NO_TOKEN)
         judge_logprobs(t, logits, sampling->top_logprob_count, sample);
+    else if (sample->logprob != -INFINITY)
+        trial_fail(t, "log-probability beside TENON_NO_TOKEN: got %g wanted -inf", sample->logprob);
 }

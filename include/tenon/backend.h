@@ -1,4 +1,4 @@
-/* The plugin ABI: everything a Tenon backend needs, in one header.
+/* The plugin ABI: everything a Tenon backend needs, in one header. plugins.md is its manual.
  *
  * Versions. A plugin exports one symbol, tenon_backend_v1. Every table and struct that starts
  * with `size` only grows at its end, and zero in a new field means the old behaviour. Whoever
@@ -16,6 +16,7 @@
  * A step is: step.plan, the forward calls (token.embed, gemm.linear, gemm.ffn, cache.write,
  * attention.run), step.end, and then token.sample. A graph replay stands for everything after
  * step.plan up to and including step.end. A step allocates nothing and never waits for the host.
+ * It may have any of the forward calls or none, and a cache.write needs no attention.run after it.
  */
 #ifndef TENON_BACKEND_H
 #define TENON_BACKEND_H
@@ -262,7 +263,8 @@ typedef struct tenon_device_ops {
                                       float *values, uint32_t rows, tenon_error *error);
 
     /* A mark stands for all the work queued so far. It can be waited for at any later time, and
-     * more than once. A timeout of 0 polls, and UINT32_MAX never expires. */
+     * more than once. A timeout of 0 polls, and UINT32_MAX never expires. Both calls work
+     * at any time outside a capture: before `reserve` too, and between a plan and its replay. */
     tenon_status (*mark)(tenon_device *device, uint64_t *mark, tenon_error *error);
     tenon_status (*wait)(tenon_device *device, uint64_t mark, uint32_t timeout_ms,
                          tenon_error *error);
@@ -274,7 +276,8 @@ typedef struct tenon_device_ops {
 #define TENON_TOKEN_FROM_SLOT(slot) (-1 - (int32_t)(slot))
 
 /* One ragged batch of prefill chunks and decodes, in any order. Rows run sequence by sequence;
- * a sequence's rows are its last row_counts[s] positions. */
+ * a sequence's rows are its last row_counts[s] positions. A block that is only read may appear in
+ * several tables, and several times in one. */
 typedef struct tenon_batch {
     uint32_t size;
     uint32_t sequence_count;       /* at least 1 */
@@ -291,7 +294,8 @@ typedef struct tenon_plan {
     /* Steps with equal keys can replay one graph. 0: this step cannot be captured. */
     uint64_t graph_key;
     /* Activation rows from the step's own up to these hold anything afterwards. Padding changes
-     * nothing else: no later row, cache byte, statistic or slot. */
+     * nothing else: no later row, cache byte, statistic or slot. They never exceed the shape's
+     * max_rows and max_outputs. */
     uint32_t padded_rows, padded_outputs;
 } tenon_plan;
 
@@ -326,7 +330,8 @@ typedef struct tenon_cache_args {
 } tenon_cache_args;
 
 /* For each row: normalises Q and K head by head if asked, rotates them, and stores K and V,
- * rounded to nearest even. FP8 and float16 saturate at their largest finite value; NaN stays. */
+ * rounded to nearest even. FP8 and float16 saturate at their largest finite value, infinity too;
+ * NaN stays. */
 typedef struct tenon_write_args {
     uint32_t size;
     uint32_t layer;
@@ -340,7 +345,8 @@ typedef struct tenon_write_args {
 typedef struct tenon_cache_statistics {
     uint32_t size;
     float *key_maxima, *value_maxima; /* the largest magnitude before scaling, NaN left out */
-    uint64_t *key_saturations, *value_saturations; /* values beyond the type's range once scaled */
+    /* Values beyond the type's finite range once scaled: infinity counts, and NaN does not. */
+    uint64_t *key_saturations, *value_saturations;
 } tenon_cache_statistics;
 
 typedef struct tenon_cache_ops {
@@ -554,7 +560,8 @@ typedef struct tenon_sampling {
     uint32_t top_logprob_count;
 } tenon_sampling;
 
-/* Log-probabilities are those of the raw logits. This struct's layout is fixed. */
+/* Log-probabilities are those of the raw logits, and -INFINITY beside TENON_NO_TOKEN. This struct's
+ * layout is fixed. */
 typedef struct tenon_sample {
     /* TENON_NO_TOKEN, and the slot gets token 0, if a raw logit is not finite or nothing is kept.
      */
@@ -585,6 +592,8 @@ typedef struct tenon_token_ops {
 
 /* ---- Graphs ---- */
 
+/* With this table, step.plan must give a key to every step of one row for each sequence. Other
+ * steps may have one. A capture may come before any step has run. */
 typedef struct tenon_graph_ops {
     uint32_t size;
     /* After step.plan. The calls up to capture_end are recorded, and do not run. */

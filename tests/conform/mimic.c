@@ -47,6 +47,7 @@ static struct {
     tenon_requirements requirements;
     uint64_t block_bytes;
     uint32_t slot_count, rows;
+    uint32_t block_count, last_block, last_length; /* of the cache, and of the last sequence */
     known_activation activations[MOST_ACTIVATIONS];
     size_t activation_count;
     tenon_graph *capture;
@@ -96,7 +97,11 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
     mimic.rows = 0;
     for (uint32_t s = 0; s < batch->sequence_count; s++)
         mimic.rows += batch->row_counts[s];
-    planned->graph_key = (mimic.rows + 3) / 4;
+    const uint32_t last = batch->sequence_count - 1;
+    mimic.last_length = batch->lengths[last];
+    mimic.last_block = batch->blocks[last][(mimic.last_length - 1) / mimic.requirements.block_size];
+    const bool has_key = mimic.fault != FAULT_NO_KEY_FOR_ONE_ROW || mimic.rows > 1;
+    planned->graph_key = has_key ? (mimic.rows + 3) / 4 : 0;
     return TENON_OK;
 }
 
@@ -156,6 +161,35 @@ static tenon_status run_product(tenon_device *device, forward_call call, tenon_e
     return store(device, call.kind == LINEAR ? call.linear.output : call.ffn.output, error);
 }
 
+/* Changes the first byte of one token's key, in a cache of one-byte values. */
+static tenon_status scribble(tenon_device *device, tenon_cache *cache, uint32_t block, size_t token,
+                             tenon_error *error)
+{
+    uint8_t *bytes = malloc(mimic.block_bytes);
+    if (!bytes)
+        return FAIL_NO_MEMORY(error, "a block");
+    tenon_status status = mimic.cpu->cache->export_blocks(device, cache, &block, 1, bytes, error);
+    if (status == TENON_OK) {
+        bytes[token * mimic.requirements.head_size] = 0x11;
+        status = mimic.cpu->cache->import_blocks(device, cache, &block, 1, bytes, error);
+    }
+    free(bytes);
+    return status;
+}
+
+static tenon_status write_astray(tenon_device *device, tenon_cache *cache, tenon_error *error)
+{
+    const uint32_t next_token = mimic.last_length % mimic.requirements.block_size;
+    if (mimic.fault == FAULT_PADDING_ROW_STORED && next_token)
+        return scribble(device, cache, mimic.last_block, next_token, error);
+    if (mimic.fault == FAULT_WRITE_PAST_BLOCK && mimic.last_block + 1 < mimic.block_count)
+        return scribble(device, cache, mimic.last_block + 1, 0, error);
+    if (mimic.fault == FAULT_STRAY_CACHE_WRITE)
+        return mimic.cpu->cache->copy_blocks(device, cache, &(uint32_t){1}, &(uint32_t){0}, 1,
+                                             error);
+    return TENON_OK;
+}
+
 static tenon_status run(tenon_device *device, forward_call call, tenon_error *error)
 {
     switch (call.kind) {
@@ -164,9 +198,7 @@ static tenon_status run(tenon_device *device, forward_call call, tenon_error *er
         return store(device, call.embed.output, error);
     case WRITE:
         TENON_TRY(mimic.cpu->cache->write(device, &call.write, error));
-        if (mimic.fault == FAULT_STRAY_CACHE_WRITE)
-            TENON_TRY(mimic.cpu->cache->copy_blocks(device, call.write.cache, &(uint32_t){1},
-                                                    &(uint32_t){0}, 1, error));
+        TENON_TRY(write_astray(device, call.write.cache, error));
         /* The cpu plugin leaves the rotated queries there. */
         TENON_TRY(store(device, call.write.qkv, error));
         return store_as(device, call.write.qkv,
@@ -284,6 +316,7 @@ static tenon_status create_cache(tenon_device *device, const tenon_cache_args *g
         args.key_scales = given->value_scales;
         args.value_scales = given->key_scales;
     }
+    mimic.block_count = args.block_count;
     TENON_TRY(mimic.cpu->cache->block_bytes(device, args.layer_count, &mimic.block_bytes, error));
     return mimic.cpu->cache->create(device, &args, cache, error);
 }
@@ -344,6 +377,9 @@ static tenon_status sample(tenon_device *device, const tenon_sample_args *given,
     args.rows = list;
     const tenon_status status = mimic.cpu->token->sample(device, &args, error);
     free(rows);
+    for (uint32_t i = 0; mimic.fault == FAULT_NO_TOKEN_IS_CERTAIN && i < args.count; i++)
+        if (args.samples[i].token == TENON_NO_TOKEN)
+            args.samples[i].logprob = 0;
     return status;
 }
 

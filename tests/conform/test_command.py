@@ -43,6 +43,18 @@ class Conform(ProgramTest):
             result.stdout, "skip graph.plain: the plugin has no graphs", "1 passed"
         )
 
+    def test_a_skip_gives_the_reason_for_what_was_skipped(self) -> None:
+        fake = ["--backend", BUILD_DIR / "tests/backend/.libs/fake.so", "--cases", "weights.fp8"]
+        for dtype in WIDE:
+            words = ["conform", *fake, "--json", "--plugin-option", f"fake.native={dtype}"]
+            reasons = {
+                each["dtype"] or f"cache {each['kv_cache_dtype']}": each["detail"]
+                for each in json.loads(self.tenon(*words, status=1).stdout)["results"]
+            }
+            wanted = {other: "no such model type" for other in WIDE - {dtype}}
+            wanted |= {f"cache {other}": "no such cache type" for other in (WIDE | FP8) - {dtype}}
+            self.assertEqual(reasons, wanted | {"cache None": "an unusual model"})
+
     def test_it_fails_if_nothing_ran(self) -> None:
         for words in (["--cases", "nonesuch"], ["--cases", "graph"], ["--head-size", "72"]):
             with self.subTest(words):

@@ -94,6 +94,8 @@ static void each_fault_fails_its_case_with_the_cause(void **state)
         {FAULT_KEY_OFFSETS_IGNORED, "attention.key_offsets", "stored keys"},
         {FAULT_FN_READ_AS_FNUZ, "attention.fp8_codes", "attention: "},
         {FAULT_STRAY_CACHE_WRITE, "attention.long_decode", "first block 0"},
+        {FAULT_PADDING_ROW_STORED, "attention.decode", "no row"},
+        {FAULT_WRITE_PAST_BLOCK, "attention.decode", "no row"},
         {FAULT_EXPORT_OVERRUNS, "cache.blocks", "0 bytes past the end"},
         {FAULT_COPY_DROPS_A_BLOCK, "cache.blocks", "after cache.copy_blocks of 6"},
         {FAULT_SATURATIONS_UNCOUNTED, "cache.rounding", " 0 saturations"},
@@ -104,6 +106,8 @@ static void each_fault_fails_its_case_with_the_cause(void **state)
         {FAULT_TOP_P_IGNORED, "sample.every_field", "picked token"},
         {FAULT_PROMPT_COUNTS_AS_GENERATED, "sample.every_field", "picked token"},
         {FAULT_WRONG_SLOT, "sample.greedy", "the slots' tokens"},
+        {FAULT_NO_TOKEN_IS_CERTAIN, "sample.no_token", "wanted -inf"},
+        {FAULT_NO_KEY_FOR_ONE_ROW, "graph.plain", "no key"},
         {FAULT_CAPTURE_RUNS, "graph.plain", "residual: row 0"},
         {FAULT_GRAPH_LOSES_A_CALL, "graph.plain", "replayed"},
     };
