@@ -54,5 +54,6 @@ include plugins/cpu/local.mk
 include plugins/gpu/local.mk
 include plugins/cuda/local.mk
 include plugins/rocm-gfx942/local.mk
+include plugins/example.mk
 include conf/local.mk
 include tests/local.mk

@@ -28,6 +28,8 @@ include tests/engine/local.mk
 include tests/scales/local.mk
 include tests/server/local.mk
 include tests/cli/local.mk
+include tests/kit/local.mk
+include tests/bench/local.mk
 include tests/pull/local.mk
 include tests/plugins/local.mk
 include tests/rocm/local.mk

@@ -1,0 +1,1 @@
+TESTS += tests/bench/test_compare.py

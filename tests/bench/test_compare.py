@@ -1,0 +1,74 @@
+"""compare.py's arithmetic and its handling of failures, on canned times."""
+
+import json
+import subprocess
+import sys
+import unittest
+import xml.etree.ElementTree as xml
+
+from program import SOURCE_DIR, ProgramTest
+
+CARD = "NVIDIA H100 <made up>"
+PROBE = {"device": "cuda:0", "devices": [{"device": "cuda:0", "name": CARD}]}
+LIMITS = {"read": 3e12, "16-bit": 8e14, "FP8": 13e14}
+MICROSECONDS = {"bfloat16": 160, "fp8_e4m3fn": 120, "fp8_e5m2": 100}
+
+
+class Compare(ProgramTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.write("tenon", '#!/bin/sh\ncat "$1.json"\n').chmod(0o755)
+        self.write("probe.json", json.dumps(PROBE))
+        self.set_conformance("passed")
+        rates = {
+            "terabytes_per_second": 1.5,
+            "teraflops": 8,
+            "write_microseconds": 2,
+            "graph": True,
+        }
+        rows = [
+            {"name": f"decode/{dtype}/64x1536/32q8kv128", "microseconds": time} | rates
+            for dtype, time in MICROSECONDS.items()
+        ]
+        self.write("bench.json", "\n".join(map(json.dumps, rows)))
+        stored = {"peers": {json.dumps(["limits"]): LIMITS}, "groups": {}}
+        self.write("results.json", json.dumps({CARD: stored}))
+
+    def set_conformance(self, outcome: str) -> None:
+        result = {"case": "attention.decode", "outcome": outcome, "detail": "a wrong | key"}
+        self.write("conform.json", json.dumps({"results": [result]}))
+
+    def compare(self, *words: str, status: int = 0) -> str:
+        command = [sys.executable, SOURCE_DIR / "tests/bench/compare.py", "results.json", *words]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8")
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return done.stdout
+
+    def measure(self, only: str, status: int) -> None:
+        words = ["--program", "./tenon", "--reuse-peers", "--groups", "sm80", "--only", only]
+        self.compare(*words, status=status)
+
+    def test_rows_accumulate_around_those_that_fail(self) -> None:
+        self.measure("against E5M2", status=1)  # three of its four shapes have no time
+        self.measure("BF16: E5M2, 64 x 1,536, goal", status=0)
+        self.assert_mentions(
+            self.compare("--markdown", "--chart", "chart.svg"),
+            "1 of 5 goals reached, 3 rows failed",
+            "| E4M3, 64 x 1,536 | 120.0 µs | 100.0 µs | 0.83x | 0.91x | 8.3% short | 50% read |",
+            "| E5M2, 64 x 1,536 | 100.0 µs | 160.0 µs | 1.60x | 1.50x | reached | 50% read |",
+            "left out decode/fp8_e4m3fn/1x32768",
+        )
+        chart = xml.parse(self.folder / "chart.svg")
+        self.assertIn(CARD, chart.findtext("{*}title"))
+        short, reached = chart.findall("{*}circle")[2:]  # after those of the legend
+        self.assertEqual((short.get("class"), reached.get("class")), ("miss", "hit"))
+        self.assertLess(float(short.get("cx")), float(reached.get("cx")))
+
+    def test_a_wrong_result_reaches_no_goal(self) -> None:
+        self.set_conformance("failed")
+        self.measure("BF16: E5M2, 64 x 1,536, goal", status=1)
+        self.assert_mentions(self.compare("--markdown"), "0 of 1 goals", r"a wrong \| key")
+
+
+if __name__ == "__main__":
+    unittest.main()
