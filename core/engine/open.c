@@ -184,6 +184,7 @@ static tenon_status start(tenon_engine *self, const tenon_settings *settings, te
     TENON_TRY(load_model(self, error));
     TENON_TRY(read_memory(self, free_before_weights, &memory, error));
     const uint64_t weight_memory_bytes = memory.own_bytes;
+    TENON_TRY(model_create_activations(self->model, &self->shape, error));
 
     bool uses_graphs = backend->ops->graph && !backend->settings.enforce_eager;
     if (uses_graphs)

@@ -97,7 +97,7 @@ static tenon_status create_rows(model *self, uint32_t rows, uint32_t width,
     return self->backend->device->activation_create(self->device, &args, activation, error);
 }
 
-static tenon_status create_activations(model *self, const tenon_shape *shape, tenon_error *error)
+tenon_status model_create_activations(model *self, const tenon_shape *shape, tenon_error *error)
 {
     const model_config *config = &self->config;
     const uint32_t rows = shape->max_rows, hidden = config->hidden_size;
@@ -122,9 +122,7 @@ tenon_status model_load(const model_load_args *args, model **loaded, tenon_error
     self->backend = args->backend;
     self->device = args->device;
 
-    tenon_status status = load_weights(self, args, error);
-    if (status == TENON_OK)
-        status = create_activations(self, args->shape, error);
+    const tenon_status status = load_weights(self, args, error);
     if (status != TENON_OK) {
         model_free(self);
         return status;

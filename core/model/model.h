@@ -17,8 +17,10 @@ typedef struct model_load_args {
     const tenon_shape *shape;
 } model_load_args;
 
-/* Takes all the device memory that the model will ever need, so the cache can be sized next. */
+/* These two, in turn, take all the device memory that the model will ever need: first for the
+ * weights, then for the activations. */
 tenon_status model_load(const model_load_args *args, model **loaded, tenon_error *error);
+tenon_status model_create_activations(model *self, const tenon_shape *shape, tenon_error *error);
 void model_free(model *self); /* accepts NULL */
 
 /* For cache.create. The KV scales in it are the model's own, and live as long as it does. */

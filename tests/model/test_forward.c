@@ -188,7 +188,13 @@ static tenon_status load(tenon_device *device, uint32_t layer_count, bool tied, 
         .shape = &shape,
     };
     tenon_error error;
-    return model_load(&args, loaded, &error);
+    TENON_TRY(model_load(&args, loaded, &error));
+    const tenon_status status = model_create_activations(*loaded, &shape, &error);
+    if (status != TENON_OK) {
+        model_free(*loaded);
+        *loaded = NULL;
+    }
+    return status;
 }
 
 static void hints_about_later_calls_come_true(void **state)

@@ -86,7 +86,7 @@ def weight_memory(setup: Setup) -> Iterator[Row]:
     def ours(model: Model) -> Figure:
         return Figure(step_report(setup, model, "auto", 1, 1024)["weight_memory_bytes"] / 1e9)
 
-    family = "Llama-3.1-8B, device memory that loading takes, against the checkpoint's size"
+    family = "Llama-3.1-8B, device memory for weights, against the checkpoint's size"
     for weights in ("GPTQ", "FP8"):
         model = setup.model(FOLDERS[weights])
         checkpoint = partial(Figure, model.checkpoint_bytes() / 1e9)
