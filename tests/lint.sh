@@ -85,7 +85,7 @@ tidy() {
     echo '#define PACKAGE_VERSION "0"' >"$scratch/config.h"
     flags=(-std=c17 -D_GNU_SOURCE '-DTENON_PLUGIN_DIR="/lib"' '-DTENON_SYSCONF_DIR="/etc"'
         '-DTENON_PREFIX="/usr"' '-DTENON_BIN_DIR="/usr/bin"' '-DTENON_LIB_DIR="/usr/lib"'
-        '-DTENON_OWN_PLUGINS="cpu.la"'
+        '-DTENON_OWN_PLUGINS="cpu.la"' '-DPLUGIN_VERSION="0"' '-DCUDA_LIBDIR="/lib"'
         -I"$scratch" -Iinclude -Icore -Iplugins -Iplugins/gpu -Itests "${libraries[@]/#-I/-isystem}")
     cuda=$(cuda_include_folder) && flags+=(-isystem "$cuda")
     [[ -f $hip/hip/hip_runtime_api.h ]] || hip=/usr/include
@@ -102,7 +102,7 @@ tidy() {
     # plugins/gpu includes headers that each vendor's folder has.
     printf '%s\n' "${sources[@]}" | tidy_each "${flags[@]}" -Iplugins/cuda || status=1
     printf '%s\n' "${rocm_sources[@]}" | tidy_each "${flags[@]}" -Iplugins/rocm-gfx942 \
-        -idirafter "$hip" -D__HIP_PLATFORM_AMD__ '-DROCM_LIBDIR="/lib"' '-DPLUGIN_VERSION="0"' || status=1
+        -idirafter "$hip" -D__HIP_PLATFORM_AMD__ '-DROCM_LIBDIR="/lib"' || status=1
     return "$status"
 }
 

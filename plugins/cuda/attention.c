@@ -1,5 +1,4 @@
-#include "activation.h"
-#include "cache.h"
+#include "arguments.h"
 #include "variant.h"
 
 static tenon_status run_prefills(tenon_device *device, const attention_params *params,
@@ -50,30 +49,8 @@ static tenon_status run_decodes(tenon_device *device, const attention_params *pa
 
 static tenon_status run(tenon_device *device, const tenon_attention_args *args, tenon_error *error)
 {
-    const workspace *work = &device->work;
-    const plan_lists *lists = &device->lists;
-    const int view = args->windowed && work->shape.window ? VIEW_WINDOWED : VIEW_FULL;
-    attention_params params = {
-        .pages = lists->pages,
-        .queries = work->queries,
-        .output = args->output->data,
-        .query_heads = work->shape.query_heads,
-        .scale = args->scale,
-        .dtype = work->dtype,
-        .lanes = lists->views[view].lanes,
-        .segments = lists->views[view].segments,
-        .splits = lists->views[view].splits,
-        .lane_count = work->limits.lane_count,
-        .partials = work->partials,
-        .partial_sums = work->partial_sums,
-        .items = lists->items,
-        .item_count = lists->item_count,
-        .window = view == VIEW_WINDOWED ? work->shape.window : UINT32_MAX,
-    };
-    TENON_TRY(cache_find_layer(device, args->cache, args->layer, &params.cache, error));
-    TENON_TRY(activation_check(args->output, "attention's output", work->dtype,
-                               device->step.size.rows, work->shape.query_heads * work->head_size,
-                               error));
+    attention_params params;
+    TENON_TRY(attention_params_of(device, args, &params, error));
     if (device->step.size.has_prefills)
         TENON_TRY(run_prefills(device, &params, error));
     if (device->step.size.has_decodes)

@@ -1,6 +1,6 @@
 #include "operand.h"
 
-#include "activation.h"
+#include "arguments.h"
 
 tenon_status operand_from_args(const tenon_device *device, const tenon_operand *args,
                                uint32_t width, tenon_rows which, operand *result,
@@ -8,11 +8,7 @@ tenon_status operand_from_args(const tenon_device *device, const tenon_operand *
 {
     const tenon_dtype dtype = device->work.dtype;
     const plan_size *size = &device->step.size;
-    if (!args->norm && (args->addend || which == TENON_ROWS_OUTPUTS))
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "an addend and output rows need a norm");
-    TENON_TRY(activation_check(args->input, "input", dtype, size->rows, width, error));
-    if (args->addend)
-        TENON_TRY(activation_check(args->addend, "addend", dtype, size->rows, width, error));
+    TENON_TRY(operand_check(device, args, width, which, error));
 
     const bool centered = args->norm && TENON_HAS(args, centered) && args->centered;
     *result = (operand){

@@ -13,7 +13,7 @@ struct tenon_weight {
 };
 
 tenon_status weight_prepare(tenon_device *device, const tenon_weight_args *args,
-                            tenon_weight **weight, tenon_error *error);
+                            tenon_weight **prepared, tenon_error *error);
 void weight_release(tenon_device *device, tenon_weight *weight);
 
 /* Of a norm or an embedding. */

@@ -1,5 +1,6 @@
 #include "workspace.h"
 
+#include "arguments.h"
 #include "carver.h"
 
 #include <string.h>
@@ -34,26 +35,15 @@ static tenon_status load_attention(workspace *work, const gpu_context *gpu, teno
 }
 
 /* Decode runs one block on each processor, and as many lanes as their warps can serve. */
-static void set_limits(workspace *work, const gpu_context *gpu, uint32_t block_size)
+static void set_lanes(workspace *work, const gpu_context *gpu)
 {
     const tenon_shape *shape = &work->shape;
     attention_kernels *a = &work->attention;
-    const uint32_t group = shape->query_heads / shape->kv_heads;
+
     a->decode_warps = smaller(DECODE_MAX_WARPS, gpu->shared_bytes / a->geometry.decode_warp_bytes);
-    a->lane_warps = shape->kv_heads * divide_up(group, DECODE_HEADS);
-    work->limits = (plan_limits){
-        .max_rows = shape->max_rows,
-        .max_sequences = shape->max_sequences,
-        .max_outputs = shape->max_outputs,
-        .max_length = shape->max_length,
-        .vocab_size = shape->vocab_size,
-        .slot_count = shape->slot_count,
-        .block_size = block_size,
-        .window = shape->window,
-        .group = group,
-        .lane_count = larger(gpu->processor_count * a->decode_warps / a->lane_warps, 1),
-        .prefill_queries = a->geometry.prefill_queries,
-    };
+    a->lane_warps = shape->kv_heads * divide_up(work->limits.group, DECODE_HEADS);
+    work->limits.lane_count = larger(gpu->processor_count * a->decode_warps / a->lane_warps, 1);
+    work->limits.prefill_queries = a->geometry.prefill_queries;
 }
 
 static uint64_t larger_size(uint64_t a, uint64_t b)
@@ -144,14 +134,7 @@ tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const te
                                tenon_error *error)
 {
     const tenon_requirements *needs = shape->requirements;
-    if (shape->kv_heads == 0 || shape->query_heads == 0 ||
-        shape->query_heads % shape->kv_heads != 0)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "%u query heads cannot share %u KV heads",
-                          shape->query_heads, shape->kv_heads);
-    if (needs->block_size == 0 || needs->block_size % PAGE_TOKENS != 0)
-        return TENON_FAIL(error, TENON_ERROR_INVALID, "block_size must be a multiple of %d, not %u",
-                          PAGE_TOKENS, needs->block_size);
-
+    TENON_TRY(plan_limits_of(shape, &work->limits, error));
     memcpy(&work->shape, shape, smaller(shape->size, sizeof work->shape));
     work->shape.requirements = NULL;
     work->shape.rope_frequencies = NULL;
@@ -159,7 +142,7 @@ tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const te
     work->cache_dtype = needs->cache_dtype;
     work->head_size = needs->head_size;
     TENON_TRY(load_attention(work, gpu, error));
-    set_limits(work, gpu, needs->block_size);
+    set_lanes(work, gpu);
     TENON_TRY(allocate_buffers(work, gpu, shape, error));
 
     const size_t plan_bytes = plan_most_bytes(&work->limits);

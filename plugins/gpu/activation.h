@@ -4,7 +4,7 @@
 #include "device.h"
 
 tenon_status activation_create(tenon_device *device, const tenon_activation_args *args,
-                               tenon_activation **activation, tenon_error *error);
+                               tenon_activation **created, tenon_error *error);
 void activation_destroy(tenon_device *device, tenon_activation *activation);
 tenon_status activation_import(tenon_device *device, tenon_activation *activation,
                                const float *values, uint32_t rows, tenon_error *error);

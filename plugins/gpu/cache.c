@@ -148,10 +148,12 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
     TENON_TRY(weight_as_gains(args->query_norm, work->head_size, &params.query_norm, error));
     TENON_TRY(weight_as_gains(args->key_norm, work->head_size, &params.key_norm, error));
 
-    /* Few rows want the least delay, and many want the most blocks on a processor. */
-    const uint32_t threads =
-        smaller(round_up(heads * work->head_size / 16, 128),
-                rows <= 2 * device->gpu.processor_count ? WRITE_MAX_THREADS : 128);
+    /* Few rows want the least delay. Many want the most blocks on a processor if they are busy
+     * rounding to FP8; storing 16 bits measures slower that way. */
+    const bool wants_blocks =
+        rows > 2 * device->gpu.processor_count && element_bytes(work->cache_dtype) == 1;
+    const uint32_t threads = smaller(round_up(heads * work->head_size / 16, 128),
+                                     wants_blocks ? 128 : WRITE_MAX_THREADS);
     const launch write = {work->attention.write, .blocks = rows, .threads = threads,
                           .params = &params};
     return gpu_launch(&device->gpu, &write, error);

@@ -228,7 +228,7 @@ static void write_decodes(writer *w, uint32_t view)
     for (uint32_t s = 0; s < batch->sequence_count; s++)
         pages += batch->row_counts[s] == 1 ? pages_seen(limits, view, batch->lengths[s]) : 0;
 
-    const uint32_t lanes = smaller(limits->lane_count, larger(pages / LEAST_LANE_PAGES, 1));
+    const uint32_t lanes = larger(smaller(limits->lane_count, pages / LEAST_LANE_PAGES), 1);
     dealer d = {
         .lane = w->lists.views[view].lanes,
         .segments = w->lists.views[view].segments,

@@ -52,7 +52,7 @@ uint64_t plan_key(const plan_size *size);
 /* Checks the batch against the limits. */
 tenon_status plan_measure(const plan_limits *limits, const tenon_batch *batch,
                           plan_summary *summary, tenon_error *error);
-void plan_write(const plan_limits *limits, const tenon_batch *batch, plan_summary *summary,
-                uint8_t *buffer);
+__attribute__((nonnull)) void plan_write(const plan_limits *limits, const tenon_batch *batch,
+                                         plan_summary *summary, uint8_t *buffer);
 
 #endif

@@ -10,7 +10,7 @@ from program import ProgramTest
 SKIPPED = 77
 DTYPES = {"float16", "bfloat16"}
 CACHE_DTYPES = DTYPES | {"fp8_e4m3fn", "fp8_e5m2"}
-UNCLAIMED: list[str] = []
+
 
 
 class Cuda(ProgramTest):
@@ -25,7 +25,7 @@ class Cuda(ProgramTest):
         if not any(float(capability) <= gpu <= newest for gpu in present):
             self.skipTest(f"no GPU runs {plugin} as {capability}")
         report = json.loads(self.tenon("conform", "--backend", plugin, "--json", *words).stdout)
-        check_claims(self, report, DTYPES, CACHE_DTYPES, UNCLAIMED)
+        check_claims(self, report, DTYPES, CACHE_DTYPES, [])
 
     def test_sm90(self) -> None:
         self.check("cuda-sm90", "9.0")
