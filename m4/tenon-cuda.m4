@@ -43,9 +43,9 @@ AC_DEFUN([TENON_CUDA_TOOLKIT], [
         [AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
              #include <cublasLt.h>
              #include <cuda.h>
-             _Static_assert(CUDA_VERSION >= 12030, "too old");]])],
+             _Static_assert(CUDA_VERSION >= 12040, "too old");]])],
             [tenon_have_cuda=yes; tenon_cuda_summary="cuda-sm80 and cuda-sm90, with $NVCC"],
-            [tenon_cuda_summary="no (needs cuda.h and cublasLt.h of CUDA 12.3 or later)"])],
+            [tenon_cuda_summary="no (needs cuda.h and cublasLt.h of CUDA 12.4 or later)"])],
         [tenon_cuda_summary="no ($NVCC cannot compile for sm_90a: see config.log)"])
     rm -f conftest.cu conftest.fatbin
     CPPFLAGS=$tenon_saved_cppflags

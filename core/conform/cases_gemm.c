@@ -115,6 +115,7 @@ static void integer_weights(trial *t)
         {eight, 1, 128, .has_zeros = false, .shuffled = true},
         {four, 1, 48, .has_zeros = true},
         {eight, 1, 16, .has_zeros = true},
+        {four, 1, 24, .has_zeros = true},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
         if (!t->quick || i % 3 == 1)

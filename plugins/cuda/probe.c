@@ -14,15 +14,18 @@ static tenon_status count_devices(int *count, tenon_error *error)
     return TENON_OK;
 }
 
-static tenon_status check_software(tenon_error *error)
+/* Machine code runs on any driver of the toolkit's major version. PTX, which GPUs after Hopper
+ * need, takes a driver at least as new as the toolkit. */
+static tenon_status check_software(bool needs_ptx, tenon_error *error)
 {
     int version = 0;
     DRIVER_TRY(cuDriverGetVersion(&version), "read the driver's version");
-    if (version / 1000 < CUDA_VERSION / 1000)
-        return TENON_FAIL(error, TENON_ERROR_UNAVAILABLE,
-                          "the NVIDIA driver is for CUDA %d.%d and this plugin for CUDA %d; update "
-                          "the driver, or build Tenon with the older toolkit",
-                          version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
+    if (version < (needs_ptx ? CUDA_VERSION : CUDA_VERSION / 1000 * 1000))
+        return TENON_FAIL(
+            error, TENON_ERROR_UNAVAILABLE,
+            "the NVIDIA driver is for CUDA %d.%d and this plugin for CUDA %d.%d; update "
+            "the driver, or build Tenon with the older toolkit",
+            version / 1000, version % 1000 / 10, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
     return blas_open_library(error);
 }
 
@@ -41,7 +44,7 @@ static tenon_status describe(tenon_device_info *info, tenon_error *error)
     DRIVER_TRY(cuDeviceTotalMem(&bytes, device), action);
     snprintf(info->architecture, sizeof info->architecture, "%d.%d", major, minor);
     info->memory_bytes = bytes;
-    return check_software(error);
+    return check_software(major > 9, error);
 }
 
 tenon_status device_probe(const tenon_host *host, tenon_device_found *found, void *context,

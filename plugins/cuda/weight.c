@@ -14,6 +14,9 @@ static tenon_status fill(tenon_device *device, tenon_weight *weight, const tenon
         TENON_TRY(slab_lay_out(slab, args, part, has_fp8_cores, error));
         if (args->role != TENON_ROLE_NORM)
             TENON_TRY(product_load_kernels(device, slab->format, error));
+        if (slab->has_order)
+            TENON_TRY(workspace_fit_staged(&device->work, &device->gpu, slab->depth,
+                                           args->expert_count != 0, error));
         TENON_TRY(slab_upload(device, slab, args, error));
         part += slab->part_count;
     }

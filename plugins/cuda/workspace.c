@@ -51,7 +51,7 @@ static uint64_t larger_size(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-static void carve_products(workspace *work, const gpu_context *gpu, uint64_t features, carver *from)
+static void carve_products(workspace *work, const gpu_context *gpu, carver *from)
 {
     const tenon_shape *shape = &work->shape;
     product_scratch *scratch = &work->products;
@@ -62,13 +62,9 @@ static void carve_products(workspace *work, const gpu_context *gpu, uint64_t fea
     const uint32_t expert_ffn = round_up(shape->expert_ffn_size, PACKED_COLUMNS);
     const uint32_t widest =
         larger(larger(hidden, ffn), round_up(shape->query_heads * work->head_size, PACKED_COLUMNS));
-    /* Padding groups of eight or more columns to whole steps at most doubles a row. */
-    const uint64_t spread =
-        features & (TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_FP8_WEIGHTS) ? 2 : 1;
 
     scratch->settled_bytes = rows * widest * sizeof(uint16_t);
     scratch->staged_bytes =
-        spread *
         larger_size(scratch->settled_bytes, sorted * larger(hidden, expert_ffn) * sizeof(uint16_t));
     scratch->settled = carve(from, scratch->settled_bytes, 1);
     scratch->staged = carve(from, scratch->staged_bytes, 1);
@@ -112,7 +108,7 @@ static void carve_buffers(workspace *work, const gpu_context *gpu, const tenon_s
               sizeof(float));
     work->histories = carve(from, (size_t)shape->slot_count * shape->vocab_size, sizeof(uint16_t));
     work->last_tokens = carve(from, shape->slot_count, sizeof(int32_t));
-    carve_products(work, gpu, shape->requirements->features, from);
+    carve_products(work, gpu, from);
 }
 
 static tenon_status allocate_buffers(workspace *work, const gpu_context *gpu,
@@ -135,6 +131,14 @@ tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const te
 {
     const tenon_requirements *needs = shape->requirements;
     TENON_TRY(plan_limits_of(shape, &work->limits, error));
+    /* The kernel before a product holds a row in shared memory, and a norm's gains beside it. */
+    const uint32_t most_halves = (gpu->shared_bytes - 1024) / 2;
+    if (larger(shape->ffn_size, 2 * shape->hidden_size) > most_halves)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "this GPU's shared memory allows an FFN of width %u and half that hidden "
+                          "size; use a GPU of capability 8.0 or 9.0 for this model",
+                          most_halves);
+
     memcpy(&work->shape, shape, smaller(shape->size, sizeof work->shape));
     work->shape.requirements = NULL;
     work->shape.rope_frequencies = NULL;
@@ -152,8 +156,36 @@ tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const te
     return TENON_OK;
 }
 
+tenon_status workspace_fit_staged(workspace *work, const gpu_context *gpu, uint32_t columns,
+                                  bool for_experts, tenon_error *error)
+{
+    const tenon_shape *shape = &work->shape;
+    product_scratch *scratch = &work->products;
+    const uint32_t rows =
+        for_experts ? sorted_rows(shape->max_rows * shape->experts_per_row, shape->expert_count)
+                    : shape->max_rows;
+    const uint64_t needed = sizeof(uint16_t) * rows * columns;
+    if (needed <= scratch->staged_bytes)
+        return TENON_OK;
+
+    size_t unused = 0;
+    while (unused < ARRAY_LENGTH(scratch->larger_staged) && scratch->larger_staged[unused])
+        unused++;
+    if (unused == ARRAY_LENGTH(scratch->larger_staged))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "a weight is far wider than the reserved shape");
+    const uint64_t bytes = larger_size(needed, 2 * scratch->staged_bytes);
+    TENON_TRY(
+        gpu_allocate(gpu, &scratch->larger_staged[unused], bytes, "inputs to small groups", error));
+    scratch->staged = scratch->larger_staged[unused];
+    scratch->staged_bytes = bytes;
+    return TENON_OK;
+}
+
 void workspace_release(workspace *work, const gpu_context *gpu)
 {
+    for (size_t i = 0; i < ARRAY_LENGTH(work->products.larger_staged); i++)
+        gpu_free(gpu, work->products.larger_staged[i]);
     gpu_free(gpu, work->plan);
     staging_destroy(&work->staging, gpu);
     gpu_unload_module(gpu, work->attention.module);

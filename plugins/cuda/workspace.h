@@ -20,6 +20,7 @@ typedef struct product_scratch {
     void *staged;      /* rows made for one product */
     uint16_t *inner;   /* between an ffn's two products */
     uint64_t settled_bytes, staged_bytes;
+    void *larger_staged[8]; /* each that `staged` has moved to; graphs may still use the earlier */
     float *input_scales;
     uint32_t scale_stride;
     uint32_t *partials;
@@ -63,6 +64,9 @@ const char *kernel_suffix(tenon_dtype dtype);
 /* After a failure too, workspace_release frees what there is. */
 tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const tenon_shape *shape,
                                tenon_error *error);
+/* Outside steps: makes room to stage the rows of any step with so many halves each. */
+tenon_status workspace_fit_staged(workspace *work, const gpu_context *gpu, uint32_t columns,
+                                  bool for_experts, tenon_error *error);
 void workspace_release(workspace *work, const gpu_context *gpu);
 
 #endif
