@@ -138,6 +138,9 @@ void help_print_reference(void)
     for (size_t i = 0; i < meaningless.count; i++) {
         char flag[FLAG_SIZE];
         flag_spell(meaningless.rows[i].name, flag);
-        printf("| `%s` | %s |\n", flag, meaningless.rows[i].help);
+        printf("| `%s`", flag);
+        if (meaningless.rows[i].default_value)
+            printf(", only as `%s`", meaningless.rows[i].default_value);
+        printf(" | %s |\n", meaningless.rows[i].help);
     }
 }

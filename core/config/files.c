@@ -88,9 +88,11 @@ static tenon_status take_line(void *context, const ini_line *line, tenon_error *
         return refuse_section(line, kind, error);
 
     entry.row = table_find(settings_table(), line->key);
-    if (!entry.row)
-        return settings_excuse(line->key, line->origin) ? TENON_OK
-                                                        : refuse_key(line, section, error);
+    if (!entry.row) {
+        const setting_row *meaningless = table_find(settings_meaningless_table(), line->key);
+        return meaningless ? settings_excuse(meaningless, entry.value, line->origin, error)
+                           : refuse_key(line, section, error);
+    }
     if (entry.row->section != section)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "%s: %s belongs under [%s]; move it there",
                           line->origin, line->key, settings_section_name(entry.row->section));

@@ -26,7 +26,8 @@ const setting_entry *record_find(const tenon_settings *settings, const char *nam
 
 /* The name that a mistyped one is nearest to; or NULL. */
 const char *settings_nearest_name(const char *typed);
-/* Logs the notice, if the name is one of vLLM's that means nothing here. */
-bool settings_excuse(const char *name, const char *origin);
+/* For a row of the meaningless table: logs the notice, or refuses a value that would matter. */
+tenon_status settings_excuse(const setting_row *row, const char *value, const char *origin,
+                             tenon_error *error);
 
 #endif

@@ -149,13 +149,16 @@ const char *settings_nearest_name(const char *typed)
     return search.nearest;
 }
 
-bool settings_excuse(const char *name, const char *origin)
+tenon_status settings_excuse(const setting_row *row, const char *value, const char *origin,
+                             tenon_error *error)
 {
-    const setting_row *row = table_find(settings_meaningless_table(), name);
-    if (row)
-        log_write(TENON_LOG_NOTICE, "%s: vLLM's %s has no effect here: %s", origin, row->name,
-                  row->help);
-    return row != NULL;
+    if (row->default_value && !spelling_equal(value, row->default_value))
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "%s: vLLM's %s can only be %s here, since %s; leave it out", origin,
+                          row->name, row->default_value, row->help);
+    log_write(TENON_LOG_NOTICE, "%s: vLLM's %s has no effect here: %s", origin, row->name,
+              row->help);
+    return TENON_OK;
 }
 
 tenon_status settings_set(tenon_settings *settings, const char *name, const char *value,
@@ -166,8 +169,9 @@ tenon_status settings_set(tenon_settings *settings, const char *name, const char
         return record_add(
             settings, &(setting_entry){.row = row, .name = name, .value = value, .origin = origin},
             error);
-    if (settings_excuse(name, origin))
-        return TENON_OK;
+    row = table_find(settings_meaningless_table(), name);
+    if (row)
+        return settings_excuse(row, value, origin, error);
 
     tenon_error_format(error, "%s: there is no setting %.100s", origin, name);
     if (!spelling_suggest(&(spelling){.nearest = settings_nearest_name(name)}, error))

@@ -114,7 +114,8 @@ typedef struct tenon_settings {
 } tenon_settings;
 
 setting_table settings_table(void);
-/* Accepted with a notice, whose reason is in `help`. They have no fields. */
+/* Accepted with a notice, whose reason is in `help`; one with a default takes no other value. They
+ * have no fields. */
 setting_table settings_meaningless_table(void);
 const char *settings_section_name(setting_section section);
 const char *settings_quantization_name(quantization_request request);

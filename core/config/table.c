@@ -257,6 +257,38 @@ static const setting_row meaningless_rows[] = {
      .help = "Tenon is one process"},
     {.name = "api_server_count", .type = SETTING_TEXT, .help = "Tenon is one process"},
     {.name = "distributed_executor_backend", .type = SETTING_TEXT, .help = "Tenon is one process"},
+    {.name = "ssl_ca_certs", .type = SETTING_TEXT, .help = "clients are asked for no certificate"},
+
+    /* Any other value of these asks for something that Tenon lacks. */
+    {.name = "calculate_kv_scales",
+     .type = SETTING_BOOLEAN,
+     .default_value = "false",
+     .help = "KV scales come from the checkpoint, or from `tenon calibrate` through "
+             "quantization_param_path"},
+    {.name = "tokenizer_mode",
+     .type = SETTING_TEXT,
+     .default_value = "auto",
+     .help = "the tokenizer is always read from tokenizer.json"},
+    {.name = "pipeline_parallel_size",
+     .type = SETTING_TEXT,
+     .default_value = "1",
+     .help = "layers are not spread over devices"},
+    {.name = "data_parallel_size",
+     .type = SETTING_TEXT,
+     .default_value = "1",
+     .help = "each replica is a server of its own, behind a router"},
+    {.name = "ssl_cert_reqs",
+     .type = SETTING_TEXT,
+     .default_value = "0",
+     .help = "checking clients' certificates takes a proxy in front"},
+    {.name = "allowed_methods",
+     .type = SETTING_TEXT,
+     .default_value = "[\"*\"]",
+     .help = "the pages of allowed_origins may use every route"},
+    {.name = "allowed_headers",
+     .type = SETTING_TEXT,
+     .default_value = "[\"*\"]",
+     .help = "the pages of allowed_origins may send any header"},
 };
 
 setting_table settings_table(void)

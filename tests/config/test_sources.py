@@ -148,6 +148,27 @@ class Exceptions(SettingsTest):
         self.assert_mentions(self.tenon(*words).stderr, "trust_remote_code", "attention_backend")
         self.assertEqual(self.tenon(*words, "--log-level", "warning").stderr, "")
 
+    def test_flags_of_vllm_for_what_is_lacking_pass_only_when_they_ask_for_nothing(self) -> None:
+        for name, harmless, other, reason in [
+            ("calculate_kv_scales", "False", "true", "tenon calibrate"),
+            ("tokenizer_mode", "auto", "mistral", "tokenizer.json"),
+            ("pipeline_parallel_size", "1", "2", "layers"),
+            ("data_parallel_size", "1", "2", "router"),
+            ("ssl_cert_reqs", "0", "2", "proxy"),
+            ("allowed_methods", '["*"]', '["GET"]', "allowed_origins"),
+            ("allowed_headers", '["*"]', '["Accept"]', "allowed_origins"),
+        ]:
+            with self.subTest(name):
+                passed = self.tenon("config", f"--{name}", harmless)
+                self.assertIn(f"{name} has no effect", passed.stderr)
+                file = self.write("a.ini", f"[engine]\n{name} = {other}\n")
+                for refused in [
+                    self.tenon("config", f"--{name}", other, status=2),
+                    self.tenon("config", "--config", file, status=2),
+                    self.tenon("config", status=2, **{f"TENON_{name.upper()}": other}),
+                ]:
+                    self.assert_mentions(refused.stderr, name, reason)
+
     def test_kubernetes_service_variables_give_one_notice(self) -> None:
         links = {}
         for service in ["TENON", "TENON_H100"]:
