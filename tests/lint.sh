@@ -72,8 +72,10 @@ cuda_include_folder() {
 }
 
 # tidy_each FLAG...: checks the files named on standard input.
+# With its default of 225,000 nodes a function, the analyzer takes three times as long.
 tidy_each() {
-    xargs -r -P "${LINT_JOBS:-1}" -I{} "$clang_tidy" --quiet {} -- "$@" 2>&1 |
+    local budget=(-Xclang -analyzer-config -Xclang "max-nodes=${LINT_NODES:-40000}")
+    xargs -r -P "${LINT_JOBS:-1}" -I{} "$clang_tidy" --quiet {} -- "$@" "${budget[@]}" 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
