@@ -51,6 +51,19 @@ typedef enum probe_isolation {
     ISOLATION_NEVER,
 } probe_isolation;
 
+typedef enum tool_call_parser {
+    TOOL_PARSER_AUTO,
+    TOOL_PARSER_HERMES,
+    TOOL_PARSER_LLAMA3_JSON,
+    TOOL_PARSER_MISTRAL,
+} tool_call_parser;
+
+typedef enum reasoning_parser {
+    REASONING_AUTO,
+    REASONING_QWEN3,
+    REASONING_NONE,
+} reasoning_parser;
+
 /* Text belongs to `record`, and lasts until settings_destroy. */
 typedef struct tenon_settings {
     /* [engine] */
@@ -96,6 +109,9 @@ typedef struct tenon_settings {
     const char *ssl_certfile, *ssl_keyfile;                    /* or NULL */
     uint32_t port;
     bool allow_credentials;
+    bool enable_auto_tool_choice;
+    tool_call_parser tool_call_parser;
+    reasoning_parser reasoning_parser;
     uint32_t max_logprobs;
     uint32_t max_queued_requests;
     uint64_t max_queued_bytes, max_request_bytes;

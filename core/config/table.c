@@ -63,6 +63,21 @@ static const setting_choice probe_isolations[] = {
     {0},
 };
 
+static const setting_choice tool_call_parsers[] = {
+    {"auto", TOOL_PARSER_AUTO},
+    {"hermes", TOOL_PARSER_HERMES},
+    {"llama3_json", TOOL_PARSER_LLAMA3_JSON},
+    {"mistral", TOOL_PARSER_MISTRAL},
+    {0},
+};
+
+static const setting_choice reasoning_parsers[] = {
+    {"auto", REASONING_AUTO},
+    {"qwen3", REASONING_QWEN3},
+    {"none", REASONING_NONE},
+    {0},
+};
+
 static const setting_choice log_levels[] = {
     {"error", TENON_LOG_ERROR}, {"warning", TENON_LOG_WARNING}, {"notice", TENON_LOG_NOTICE},
     {"info", TENON_LOG_INFO},   {"debug", TENON_LOG_DEBUG},     {0},
@@ -198,6 +213,14 @@ static const setting_row rows[] = {
      .help = "The web pages that may call the server from a browser (CORS)."},
     {FIELD(allow_credentials), .section = SECTION_SERVER, .type = SETTING_BOOLEAN,
      .default_value = "false", .help = "Let the pages of allowed_origins send cookies."},
+    {FIELD(enable_auto_tool_choice), .section = SECTION_SERVER, .type = SETTING_BOOLEAN,
+     .default_value = "true", .help = "Let the model decide whether to call a tool."},
+    {FIELD(tool_call_parser), .section = SECTION_SERVER, .type = SETTING_CHOICE,
+     .choices = tool_call_parsers, .default_value = "auto",
+     .help = "How the model writes tool calls. With auto, the chat template tells."},
+    {FIELD(reasoning_parser), .section = SECTION_SERVER, .type = SETTING_CHOICE,
+     .choices = reasoning_parsers, .default_value = "auto",
+     .help = "How the model marks its thinking. With auto, the chat template tells."},
     {FIELD(max_logprobs), .section = SECTION_SERVER, .type = SETTING_COUNT,
      .maximum = TENON_MAX_TOP_LOGPROBS, .default_value = "20",
      .help = "The most top tokens that a request may ask for at each position."},

@@ -21,13 +21,19 @@ tenon_status answer_init(answer *self, const api_request *request, const served_
     if (!self->choices || (request->sampling.score_prompt && !self->prompt_scores))
         return FAIL_NO_MEMORY(error, "a reply");
     self->choice_count = api_request_choice_count(request);
+    for (uint32_t i = 0; i < self->choice_count; i++) {
+        self->choices[i].message = message_parser_start(request->syntax);
+        self->choices[i].call_ids.seed = random_at(unique[0], i);
+    }
     return TENON_OK;
 }
 
 void answer_free(answer *self)
 {
-    for (uint32_t i = 0; i < self->choice_count; i++)
+    for (uint32_t i = 0; i < self->choice_count; i++) {
         token_log_free(&self->choices[i].log);
+        message_parser_free(&self->choices[i].message);
+    }
     for (uint32_t i = 0; self->prompt_scores && i < self->request->prompt_count; i++)
         token_log_free(&self->prompt_scores[i]);
     free(self->choices);

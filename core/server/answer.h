@@ -2,6 +2,7 @@
 #ifndef TENON_SERVER_ANSWER_H
 #define TENON_SERVER_ANSWER_H
 
+#include "base/random.h"
 #include "server/request.h"
 #include "server/token_log.h"
 
@@ -14,6 +15,9 @@ typedef struct choice {
     /* How far writing has come. */
     size_t written_count;   /* of the log's tokens */
     size_t character_count; /* for text_offset */
+    message_parser message; /* of a chat */
+    size_t call_count;
+    random_stream call_ids;
     bool is_opened, is_closed;
 } choice;
 

@@ -11,10 +11,8 @@ enum {
     MAX_VALUES = 1 << 21,
 };
 
-static bool is_too_intricate(text_span body)
+static bool is_too_intricate(text_span body, json_tally *tally)
 {
-    size_t containers = 0;
-    size_t values = 0;
     char quote = 0;
     for (size_t at = 0; at < body.length; at++) {
         const char byte = body.bytes[at];
@@ -24,13 +22,13 @@ static bool is_too_intricate(text_span body)
             quote = 0;
         else if (!quote && (byte == '"' || byte == '\'')) /* json-c takes both around a key */
             quote = byte;
-        containers += !quote && (byte == '{' || byte == '[');
-        values += !quote && byte == ',';
+        tally->containers += !quote && (byte == '{' || byte == '[');
+        tally->values += !quote && byte == ',';
     }
-    return containers > MAX_CONTAINERS || values > MAX_VALUES;
+    return tally->containers > MAX_CONTAINERS || tally->values > MAX_VALUES;
 }
 
-json_object *body_parse(text_span body, api_error *error)
+json_object *body_parse(text_span body, json_tally *tally, api_error *error)
 {
     const size_t valid_length = unicode_valid_length(body);
     json_object *root = NULL;
@@ -40,7 +38,7 @@ json_object *body_parse(text_span body, api_error *error)
                    valid_length);
     else if (body.length > 0 && memchr(body.bytes, 0, body.length)) /* json-c would stop there */
         API_REFUSE(error, NULL, "the body is not valid JSON: write NUL as \\u0000, in a string");
-    else if (is_too_intricate(body))
+    else if (is_too_intricate(body, tally))
         API_REFUSE(error, NULL,
                    "the body has more than %d objects and arrays, or %d values: split the request",
                    MAX_CONTAINERS, MAX_VALUES);

@@ -1,9 +1,13 @@
 #include "server/conversation.h"
 
+#include "server/body.h"
+#include "server/dialect.h"
+#include "server/tools.h"
+#include "text/component.h"
+
 #include <stdlib.h>
 
 static const idle_field idle_fields[] = {
-    {"tools", "[]"},
     {"add_special_tokens", "false"}, /* the template writes them */
     {0},
 };
@@ -60,15 +64,55 @@ static void drop_empty_members(json_object *message)
     }
 }
 
-static void tidy_message(json_object *message, size_t index, api_error *error)
+/* The protocol has a call's arguments as JSON text, and templates want the object. */
+static void unpack_arguments(json_object *call, size_t index, json_tally *tally, api_error *error)
+{
+    json_object *function = json_member(call, "function");
+    const json_object *given = json_member(function, "arguments");
+    if (json_span(json_member(function, "name")).length == 0) {
+        API_REFUSE(error, "messages", "the tool_calls of message %zu each need a function's name",
+                   index);
+        return;
+    }
+    if (json_object_is_type(given, json_type_object))
+        return;
+
+    text_span text = json_span(given);
+    if (!given || (json_object_is_type(given, json_type_string) && text.length == 0))
+        text = span_of("{}");
+    api_error cause = {0};
+    json_object *arguments = body_parse(text, tally, &cause);
+    if (!arguments) {
+        api_fail(
+            error, cause.status, "messages",
+            "the arguments in the tool_calls of message %zu must be the text of a JSON object: %s",
+            index, cause.cause.message);
+    } else if (json_object_object_add(function, "arguments", arguments) != 0) {
+        json_object_put(arguments);
+        api_fail_no_memory(error);
+    }
+}
+
+static void tidy_calls(const json_object *message, size_t index, json_tally *tally,
+                       api_error *error)
+{
+    const json_object *calls = json_member(message, "tool_calls");
+    if (json_member(message, "function_call"))
+        API_REFUSE(error, "messages", "message %zu has a function_call: send tool_calls", index);
+    if (calls && !json_object_is_type(calls, json_type_array))
+        API_REFUSE(error, "messages", "the tool_calls of message %zu must be an array", index);
+    for (size_t i = 0; i < json_length(calls) && !api_has_failed(error); i++)
+        unpack_arguments(json_object_array_get_idx(calls, i), index, tally, error);
+}
+
+static void tidy_message(json_object *message, size_t index, json_tally *tally, api_error *error)
 {
     if (!json_object_is_type(json_member(message, "role"), json_type_string)) {
         API_REFUSE(error, "messages", "message %zu must be an object with a role", index);
         return;
     }
     drop_empty_members(message);
-    if (json_member(message, "tool_calls") || json_member(message, "function_call"))
-        API_REFUSE(error, "messages", "message %zu has tool_calls, which are not supported", index);
+    tidy_calls(message, index, tally, error);
     flatten_content(message, error);
 }
 
@@ -78,10 +122,11 @@ chat_request conversation_read(fields *body)
     const size_t count = messages ? json_object_array_length(messages) : 0;
     if (count == 0)
         API_REFUSE(body->error, "messages", "messages is empty: give at least one");
+    json_tally arguments = {0};
     for (size_t i = 0; i < count && !api_has_failed(body->error); i++)
-        tidy_message(json_object_array_get_idx(messages, i), i, body->error);
+        tidy_message(json_object_array_get_idx(messages, i), i, &arguments, body->error);
 
-    chat_request chat = {.messages = messages};
+    chat_request chat = {.messages = messages, .tools = tools_read(body)};
     chat.variables = field_take_typed(body, "chat_template_kwargs", json_type_object);
     field_bool(body, "continue_final_message", &chat.continue_final_message);
     chat.add_generation_prompt = !chat.continue_final_message;
@@ -90,8 +135,21 @@ chat_request conversation_read(fields *body)
     return chat;
 }
 
+static void check_calls_are_shown(const chat_request *chat, const served_model *model,
+                                  api_error *error)
+{
+    if (dialect_mentions(model, chat->tools != NULL, "tool_calls"))
+        return;
+    for (size_t i = 0; i < json_length(chat->messages); i++)
+        if (json_member(json_object_array_get_idx(chat->messages, i), "tool_calls"))
+            API_REFUSE(error, "messages",
+                       "the chat template would drop the tool_calls of message %zu: send tools "
+                       "too, or start the server with a --chat-template that shows calls",
+                       i);
+}
+
 void conversation_encode(const chat_request *chat, const served_model *model, api_prompt *prompt,
-                         api_error *error)
+                         text_buffer *text, api_error *error)
 {
     if (!model->tokenizer)
         API_REFUSE(error, "messages",
@@ -102,7 +160,8 @@ void conversation_encode(const chat_request *chat, const served_model *model, ap
     token_list tokens = {0};
     tenon_error cause;
     api_check(error, "messages",
-              chat_encode(model->chat, model->tokenizer, chat, &tokens, NULL, &cause), &cause);
+              chat_encode(model->chat, model->tokenizer, chat, &tokens, text, &cause), &cause);
     prompt->tokens = (int32_t *)tokens.ids;
     prompt->length = tokens.count;
+    check_calls_are_shown(chat, model, error);
 }

@@ -6,7 +6,8 @@
 
 /* Takes the fields that shape the prompt, and rewrites the messages in place. */
 chat_request conversation_read(fields *body);
+/* Appends the prompt's text to `text` unless that is NULL. */
 void conversation_encode(const chat_request *chat, const served_model *model, api_prompt *prompt,
-                         api_error *error);
+                         text_buffer *text, api_error *error);
 
 #endif

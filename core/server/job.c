@@ -149,7 +149,8 @@ static void read_body(void *context)
         api_fail_no_memory(&self->refusal);
         return;
     }
-    fields body = {.object = body_parse(text, &self->refusal), .error = &self->refusal};
+    fields body = {.object = body_parse(text, &(json_tally){0}, &self->refusal),
+                   .error = &self->refusal};
     evbuffer_free(self->body);
     self->body = NULL;
 

@@ -70,6 +70,11 @@ void emit_array_end(json_writer *out)
     out->needs_comma = true;
 }
 
+void emit_json(json_writer *out, const char *key, const char *text)
+{
+    begin_value(out, key, text);
+}
+
 void emit_null(json_writer *out, const char *key)
 {
     begin_value(out, key, "null");

@@ -28,6 +28,8 @@ void emit_integer(json_writer *out, const char *key, int64_t value);
 /* Finite. It reads back as the same float. */
 void emit_float(json_writer *out, const char *key, float value);
 void emit_tokens(json_writer *out, const char *key, const int32_t *tokens, size_t count);
+/* `text` is one JSON value already. */
+void emit_json(json_writer *out, const char *key, const char *text);
 
 /* In these, bytes that are not UTF-8 become U+FFFD. */
 void emit_key(json_writer *out, text_span key);

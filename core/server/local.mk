@@ -6,6 +6,7 @@ tenon_SOURCES += \
 	core/server/api_error.c core/server/api_error.h \
 	core/server/body.c core/server/body.h \
 	core/server/conversation.c core/server/conversation.h \
+	core/server/dialect.c core/server/dialect.h \
 	core/server/doorbell.c core/server/doorbell.h \
 	core/server/endpoint.h \
 	core/server/engine_thread.c core/server/engine_thread.h \
@@ -33,6 +34,8 @@ tenon_SOURCES += \
 	core/server/token_label.c core/server/token_label.h \
 	core/server/token_log.c core/server/token_log.h \
 	core/server/tokenizer_routes.c core/server/tokenizer_routes.h \
+	core/server/tool_schema.c \
+	core/server/tools.c core/server/tools.h \
 	core/server/waiting_room.c core/server/waiting_room.h \
 	core/server/workers.c core/server/workers.h \
 	core/server/tls.h

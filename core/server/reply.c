@@ -51,6 +51,13 @@ static void emit_token_ids(json_writer *out, const answer *whole, const piece *p
     emit_array_end(out);
 }
 
+static const char *finish_reason(const choice *ended)
+{
+    if (ended->finish != TENON_FINISH_STOP)
+        return "length";
+    return ended->call_count > 0 ? "tool_calls" : "stop";
+}
+
 /* Writes the choice's next `token_count` tokens, or as many as it has. */
 static void emit_choice(json_writer *out, const endpoint *format, const answer *whole,
                         uint32_t index, size_t token_count)
@@ -64,17 +71,23 @@ static void emit_choice(json_writer *out, const endpoint *format, const answer *
         .opens = !owner->is_opened,
     };
     part.closes = owner->finish != TENON_FINISH_NONE && part.end == owner->log.count;
-    const char *finish_reason = owner->finish == TENON_FINISH_STOP ? "stop" : "length";
 
     emit_object(out, NULL);
     emit_integer(out, "index", index);
+    const size_t earlier_calls = owner->call_count;
     format->write(out, whole, &part);
-    emit_string(out, "finish_reason", part.closes ? finish_reason : NULL);
+    /* The openai client never reports a call as done if it starts in the event that finishes. */
+    const bool closes_later =
+        part.closes && whole->request->is_stream && owner->call_count > earlier_calls;
+    part.closes &= !closes_later;
+    emit_string(out, "finish_reason", part.closes ? finish_reason(owner) : NULL);
     if (whole->request->wants_token_ids)
         emit_token_ids(out, whole, &part);
     emit_object_end(out);
 
-    owner->written_count = part.end;
+    if (closes_later)
+        token_log_clear(&owner->log);
+    owner->written_count = closes_later ? 0 : part.end;
     owner->is_opened = true;
     owner->is_closed = part.closes;
 }

@@ -4,6 +4,7 @@
 
 #include "server/fields.h"
 #include "server/served_model.h"
+#include "text/message_parser.h"
 
 enum {
     MAX_CHOICES = 1024, /* prompts times n */
@@ -21,6 +22,8 @@ typedef struct api_request {
     uint32_t prompt_count;
     tenon_request sampling;   /* without prompt and handlers */
     uint32_t *allowed_tokens; /* a mask as for tenon_token_filter; or NULL */
+    message_syntax syntax;    /* of a chat's answer */
+    size_t max_calls;         /* later ones are left out */
 
     bool is_stream, streams_usage, streams_usage_always;
     bool echoes, wants_logprobs, wants_token_ids, spells_tokens_as_ids;

@@ -1,11 +1,16 @@
 /* The body of /v1/chat/completions. */
 #include "server/conversation.h"
+#include "server/dialect.h"
 #include "server/endpoint.h"
+#include "server/tools.h"
+
+#include <stdlib.h>
 
 static const idle_field idle_fields[] = {
-    {"metadata", NULL},     {"safety_identifier", NULL},   {"prompt_cache_key", NULL},
-    {"service_tier", NULL}, {"parallel_tool_calls", NULL}, {"store", "false"},
-    {"echo", "false"},      {"modalities", "[\"text\"]"},  {0},
+    {"metadata", NULL},           {"safety_identifier", NULL},
+    {"prompt_cache_key", NULL},   {"service_tier", NULL},
+    {"store", "false"},           {"echo", "false"},
+    {"modalities", "[\"text\"]"}, {0},
 };
 
 static void read_logprobs(api_request *request, fields *body, uint32_t max_logprobs)
@@ -16,11 +21,12 @@ static void read_logprobs(api_request *request, fields *body, uint32_t max_logpr
         API_REFUSE(body->error, "top_logprobs", "top_logprobs needs logprobs: set it to true");
 }
 
-static void read_tool_choice(fields *body)
+/* Under a schema the model cannot think, since the first token already belongs to the JSON. */
+static void expect_thinking(api_request *request, const served_model *model, bool has_tools,
+                            text_span prompt)
 {
-    json_object *given = field_take(body, "tool_choice");
-    if (given && !string_equals(given, "none") && !string_equals(given, "auto"))
-        API_REFUSE(body->error, "tool_choice", "tool_choice is not supported: leave it out");
+    if (!request->sampling.json_schema.bytes)
+        request->syntax.thinking = dialect_thinking(model, has_tools, prompt);
 }
 
 void request_read_chat(api_request *request, fields *body, const served_model *model)
@@ -30,10 +36,18 @@ void request_read_chat(api_request *request, fields *body, const served_model *m
     field_count(body, "max_completion_tokens", 1, INT32_MAX, &request->sampling.max_tokens);
     read_logprobs(request, body, model->settings->max_logprobs);
     const chat_request chat = conversation_read(body);
-    read_tool_choice(body);
+    const tool_choice wanted = tool_choice_read(body, chat.tools);
     fields_pass_idle(body, idle_fields);
     fields_finish(body);
 
     request_make_prompts(request, 1, body->error);
-    conversation_encode(&chat, model, request->prompts, body->error);
+    text_buffer prompt = {0};
+    conversation_encode(&chat, model, request->prompts, &prompt, body->error);
+    tool_choice_apply(&wanted, request, model, body->error);
+    if (!api_has_failed(body->error)) {
+        expect_thinking(request, model, chat.tools != NULL, buffer_span(&prompt));
+        if (dialect_needs_special_tokens(model, request->syntax))
+            request->sampling.skip_special_tokens = false;
+    }
+    free(prompt.bytes);
 }

@@ -25,7 +25,7 @@ static void tokenize_chat(api_prompt *prompt, fields *body, const served_model *
 {
     const chat_request chat = conversation_read(body);
     fields_finish(body);
-    conversation_encode(&chat, model, prompt, body->error);
+    conversation_encode(&chat, model, prompt, NULL, body->error);
 }
 
 void answer_tokenize(json_writer *out, fields *body, const served_model *model)

@@ -16,6 +16,7 @@ libcore_la_SOURCES += \
 	core/text/format_sentencepiece.c \
 	core/text/formats.h \
 	core/text/frame.c core/text/frame.h \
+	core/text/message_parser.c core/text/message_parser.h \
 	core/text/normalizer.c core/text/normalizer.h \
 	core/text/pattern.c core/text/pattern.h \
 	core/text/pipeline.c core/text/pipeline.h \
@@ -25,6 +26,7 @@ libcore_la_SOURCES += \
 	core/text/stream.c \
 	core/text/token_list.c core/text/token_list.h \
 	core/text/tokenizer.c core/text/tokenizer.h \
+	core/text/tool_call.c core/text/tool_call.h \
 	core/text/unicode.c core/text/unicode.h \
 	core/text/vocabulary.c core/text/vocabulary.h \
 	core/text/vocabulary_json.c core/text/vocabulary_json.h

@@ -3,13 +3,16 @@
 
     tests/server/oracle_clients.py build/tenon [--promtool PATH]
 
-Needs the packages openai, torch and transformers.
+Needs the packages openai, pydantic, torch and transformers.
 """
 
 import argparse
 import subprocess
+from pathlib import Path
+from typing import Literal
 
 import openai
+import pydantic
 import torch
 from running_server import Server
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -86,6 +89,47 @@ def check_errors(client: openai.OpenAI, model: str) -> None:
             raise AssertionError(f"no {expected.__name__}")
 
 
+class Place(pydantic.BaseModel):
+    city: Literal["Paris", "Rome", "Oslo"]
+
+
+class Weather(pydantic.BaseModel):
+    """Tells the weather at a place."""
+
+    place: Place
+
+
+def check_tools(client: openai.OpenAI, model: str) -> None:
+    """The model was not trained to call tools, so it gets examples to follow."""
+    messages = []
+    for city in ("Paris", "Oslo"):
+        arguments = Weather(place=Place(city=city)).model_dump_json()
+        function = {"name": "Weather", "arguments": arguments}
+        call = {"id": city, "type": "function", "function": function}
+        messages += [{"role": "user", "content": f"Weather in {city}?"}]
+        messages += [{"role": "assistant", "tool_calls": [call]}]
+    messages += [{"role": "user", "content": "Weather in Rome?"}]
+    request = {"model": model, "tools": [openai.pydantic_function_tool(Weather)]}
+    request |= {"temperature": 0, "max_completion_tokens": 100}
+
+    for wanted in ("auto", "required", {"type": "function", "function": {"name": "Weather"}}):
+        with client.chat.completions.stream(
+            **request, messages=messages, tool_choice=wanted
+        ) as stream:
+            done = [e for e in stream if e.type == "tool_calls.function.arguments.done"]
+            (choice,) = stream.get_final_completion().choices
+        calls = choice.message.tool_calls
+        assert choice.finish_reason == "tool_calls", choice
+        assert [e.parsed_arguments for e in done] == [c.function.parsed_arguments for c in calls]
+        assert done[0].parsed_arguments == Weather(place=Place(city="Rome")), done
+        print(f"a streamed call, with tool_choice {wanted}: {done[0].arguments}")
+
+    messages += [choice.message, {"role": "tool", "tool_call_id": calls[0].id, "content": "Sunny"}]
+    request |= {"max_completion_tokens": 4, "tool_choice": "none"}
+    reply = client.chat.completions.create(**request, messages=messages)
+    assert reply.choices[0].message.content, reply
+
+
 def check_metrics(server: Server, promtool: str) -> None:
     page = server.call("/metrics").body.decode()
     for text, excuse in ((page, "should not contain ':'"), (page.replace("vllm:", "vllm_"), None)):
@@ -113,6 +157,10 @@ def main() -> None:
         check_completions(client, args.model)
         check_errors(client, args.model)
         check_metrics(server, args.promtool)
+
+    flags += [f"--chat-template={Path(__file__).with_name('tools.jinja')}"]
+    with Server(args.program, "serve", args.model, *flags) as server:
+        check_tools(openai.OpenAI(base_url=f"{server.ready().url}/v1", api_key=KEY), args.model)
 
 
 if __name__ == "__main__":
