@@ -1,6 +1,7 @@
 """tenon conform and tenon bench kernels, on the cpu plugin."""
 
 import json
+import os
 import unittest
 from typing import Any
 
@@ -10,6 +11,7 @@ from program import BUILD_DIR, ProgramTest
 WIDE = {"float32", "float16", "bfloat16"}
 FP8 = {"fp8_e4m3fn", "fp8_e5m2", "fp8_e4m3fnuz", "fp8_e5m2fnuz"}
 CPU = ["--backend", "cpu"]
+IS_SANITIZED = "-fsanitize" in os.environ["TEST_CC"]
 SMALL = ["--rotation-bytes", "1M", "--json"]
 
 
@@ -17,6 +19,12 @@ class Conform(ProgramTest):
     def report(self, *words: str) -> dict[str, Any]:
         return json.loads(self.tenon("conform", *CPU, "--json", *words).stdout)
 
+    @unittest.skipUnless(IS_SANITIZED, "the whole suite runs instead")
+    def test_cpu_passes_every_case_in_small_shapes(self) -> None:
+        words = ["--quick", "--head-size", "96", "--dtype", "bfloat16"]
+        self.assertGreater(self.report(*words)["passed"], 50)
+
+    @unittest.skipIf(IS_SANITIZED, "it takes minutes under the sanitizers")
     def test_cpu_passes_all_that_it_should_claim(self) -> None:
         check_claims(
             self, self.report(), WIDE, WIDE | FP8, ["graph.", "cache.far", "attention.far"]

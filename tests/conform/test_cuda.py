@@ -12,7 +12,6 @@ DTYPES = {"float16", "bfloat16"}
 CACHE_DTYPES = DTYPES | {"fp8_e4m3fn", "fp8_e5m2"}
 
 
-
 class Cuda(ProgramTest):
     def check(self, plugin: str, capability: str, *words: str) -> None:
         devices = self.probe("--allow-cpu-fallback")["devices"]
