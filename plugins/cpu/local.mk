@@ -27,3 +27,10 @@ cpu_la_SOURCES = \
 	plugins/cpu/sampler.c plugins/cpu/sampler.h \
 	plugins/cpu/step.c plugins/cpu/step.h \
 	plugins/cpu/weight.c plugins/cpu/weight.h
+
+# UBSan keeps the vector loops' sums out of registers, which makes them over twenty times slower.
+# They keep ASan, and their portable twins keep both.
+cpu_vector_objects = plugins/cpu/cpu_la-avx2_multiply.lo plugins/cpu/cpu_la-kernels_avx2.lo
+cpu_vector_sanitizing = -O2 -g1 -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
+$(cpu_vector_objects): override CFLAGS += \
+	$(if $(findstring -fsanitize,$(TENON_CFLAGS)),$(cpu_vector_sanitizing))
