@@ -7,7 +7,7 @@
 
 A ratio is the peer's time divided by ours. Rows accumulate in the file, by card, and the last form
 needs nothing else. Flags after -- go to Tenon's engine. The exit status is 1 if a row failed; a
-missed goal is no failure.
+missed goal is no failure. FlashInfer is optional: see peer_flashinfer.py.
 """
 
 import argparse
@@ -52,8 +52,9 @@ GROUPS = {
     "throughput-128": Group(partial(model_rows.published_throughput, length=128), FP8),
     "throughput-1000": Group(partial(model_rows.published_throughput, length=1000), FP8),
     "startup": Group(startup_rows.startup, DENSE),
+    "flashinfer": Group(kernel_rows.flashinfer_decode, ("attention.decode",)),
 }
-SETS = {"all": list(GROUPS), "kernels": list(GROUPS)[:6]}
+SETS = {"all": list(GROUPS), "kernels": [*list(GROUPS)[:6], "flashinfer"]}
 CAPPED = ["--backend", "cuda-sm80", "--plugin-option", "cuda-sm80.max_capability=8.0"]
 
 
@@ -131,7 +132,7 @@ def run(args: argparse.Namespace, cards: Json, peers: Peers) -> list[Json]:
         causes = failures[group.is_capped]
         wrong = [f"conform {case}: {causes[case]}" for case in causes if case in group.checks]
         for row in group.rows(replace(setup, tenon=programs[group.is_capped])):
-            key = f"{row.family}: {row.case}, goal {row.goal:.2f}"
+            key = f"{row.family}: {row.case}" + (f", goal {row.goal:.2f}" if row.goal else "")
             if args.only not in key:
                 continue
             if not records or records[-1]["family"] != row.family:

@@ -12,6 +12,7 @@ import peer_kernels
 import pytorch_step
 import torch
 from measure import FP8, fp8_linear, median_seconds, random_tensor
+from peer_flashinfer import flashinfer_decode
 
 Config = dict[str, Any]
 
@@ -49,7 +50,9 @@ def step(device: str, config: Config, fp8: bool, batch: int, context: int) -> fl
     return 1e3 * pytorch_step.step_seconds(pytorch_step.Model(config, fp8, device), batch, context)
 
 
-MEASUREMENTS = {f.__name__: f for f in (limits, attention, products, grouped_products, step)}
+MEASUREMENTS = {
+    f.__name__: f for f in (limits, attention, flashinfer_decode, products, grouped_products, step)
+}
 
 
 def answer(device: str, name: str, arguments: list[Any]) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """compare.py's arithmetic and its handling of failures, on canned times."""
 
 import json
+import os
 import subprocess
 import sys
 import unittest
 import xml.etree.ElementTree as xml
+from unittest import mock
 
 from program import SOURCE_DIR, ProgramTest
 
@@ -30,8 +32,12 @@ class Compare(ProgramTest):
             {"name": f"decode/{dtype}/64x1536/32q8kv128", "microseconds": time} | rates
             for dtype, time in MICROSECONDS.items()
         ]
+        rows.append(rows[1] | {"name": "decode/fp8_e4m3fn/256x1536/32q8kv128"})
         self.write("bench.json", "\n".join(map(json.dumps, rows)))
-        stored = {"peers": {json.dumps(["limits"]): LIMITS}, "groups": {}}
+        self.set_peers({})
+
+    def set_peers(self, answers: dict[str, object]) -> None:
+        stored = {"peers": {json.dumps(["limits"]): LIMITS} | answers, "groups": {}}
         self.write("results.json", json.dumps({CARD: stored}))
 
     def set_conformance(self, outcome: str) -> None:
@@ -44,8 +50,8 @@ class Compare(ProgramTest):
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         return done.stdout
 
-    def measure(self, only: str, status: int) -> None:
-        words = ["--program", "./tenon", "--reuse-peers", "--groups", "sm80", "--only", only]
+    def measure(self, only: str, status: int, group: str = "sm80") -> None:
+        words = ["--program", "./tenon", "--reuse-peers", "--groups", group, "--only", only]
         self.compare(*words, status=status)
 
     def test_rows_accumulate_around_those_that_fail(self) -> None:
@@ -68,6 +74,29 @@ class Compare(ProgramTest):
         self.set_conformance("failed")
         self.measure("BF16: E5M2, 64 x 1,536, goal", status=1)
         self.assert_mentions(self.compare("--markdown"), "0 of 1 goals", r"a wrong \| key")
+
+    def test_an_optional_peer_has_no_goal(self) -> None:
+        heads = {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128}
+        request = json.dumps(["flashinfer_decode", heads, 256, 1536])
+        self.set_peers({request: {"microseconds": 150, "variant": "HND"}})
+        self.measure("against E5M2: E4M3, 64 x 1,536, goal", status=0)
+        self.measure("256 x", status=0, group="flashinfer")
+        self.assert_mentions(
+            self.compare("--markdown", "--chart", "chart.svg"),
+            "0 of 1 goals reached.",
+            "| E4M3, 256 x 1,536 | 120.0 µs | 150.0 µs | 1.25x | none |  | 50% read |",
+        )
+
+    def test_an_optional_peer_that_cannot_run_is_skipped(self) -> None:
+        self.write("broken/torch.py", "raise ImportError")
+        with mock.patch.dict(os.environ, PYTHONPATH=str(self.folder / "broken")):
+            self.measure("256 x", status=0, group="flashinfer")
+        self.assert_mentions(
+            self.compare("--markdown"),
+            "1 rows skipped",
+            "| 120.0 µs | - | - | none | skipped |",
+            "FlashInfer: PyTorch's process died",
+        )
 
 
 if __name__ == "__main__":

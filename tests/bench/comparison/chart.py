@@ -4,7 +4,7 @@ import math
 from html import escape
 
 from .row import Json
-from .table import is_reached, is_valid, summary
+from .table import is_reached, is_valid, summary, with_goals
 
 WIDTH, LEFT, RIGHT, TOP, LINE_HEIGHT = 970, 565, 945, 84, 34
 LOWEST, HIGHEST = 0.5, 4  # a ratio beyond them sits at the edge
@@ -68,7 +68,7 @@ def _line(y: float, family: str, goal: float, records: list[Json]) -> list[str]:
 
 def svg(card: str, records: list[Json]) -> str:
     lines: dict[tuple[str, float], list[Json]] = {}
-    for record in records:
+    for record in with_goals(records):
         lines.setdefault((record["family"], record["goal"]), []).append(record)
     bottom = TOP + LINE_HEIGHT * len(lines)
     title = f"Tenon on {card}: {summary(records)}"

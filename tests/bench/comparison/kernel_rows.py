@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from .row import Figure, Json, Row
+from .row import Figure, Json, NotMeasured, Row, Skipped
 from .setup import Setup
 
 BF16, E4M3, E5M2 = "bfloat16", "fp8_e4m3fn", "fp8_e5m2"
@@ -20,6 +20,10 @@ class Shape(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.batch} x {self.length:,}" + (", MHA" if self.kv_heads == 32 else "")
+
+    @property
+    def config(self) -> Json:
+        return {"num_attention_heads": 32, "num_key_value_heads": self.kv_heads, "head_dim": 128}
 
 
 GQA = [Shape(64, 1536), Shape(256, 1536), Shape(1, 32768)]
@@ -54,8 +58,15 @@ def attention(setup: Setup, phase: str, dtype: str, shape: Shape, alone: bool = 
 
 
 def cudnn(setup: Setup, phase: str, shape: Shape) -> Figure:
-    heads = {"num_attention_heads": 32, "num_key_value_heads": shape.kv_heads, "head_dim": 128}
-    return Figure(setup.peers.measure("attention", heads, phase, shape.batch, shape.length))
+    return Figure(setup.peers.measure("attention", shape.config, phase, shape.batch, shape.length))
+
+
+def flashinfer(setup: Setup, shape: Shape) -> Figure:
+    try:
+        best = setup.peers.measure("flashinfer_decode", shape.config, shape.batch, shape.length)
+    except NotMeasured as failure:
+        raise Skipped(f"FlashInfer: {failure}") from None
+    return Figure(best["microseconds"], note=f"FlashInfer {best['variant']}")
 
 
 def against_cudnn(setup: Setup, phase: str, dtype: str, shape: Shape, goal: float) -> Row:
@@ -87,6 +98,13 @@ def decode(setup: Setup) -> Iterator[Row]:
     for shape in (SHORTEST, Shape(1, 1024), MHA, *GQA):
         for dtype in (E4M3, E5M2):
             yield against_ourselves(setup, family, dtype, BF16, shape, 1)
+
+
+def flashinfer_decode(setup: Setup) -> Iterator[Row]:
+    family = "Paged decode with its write, FP8 cache, against FlashInfer on the same"
+    for shape in (MHA, *GQA):
+        ours = partial(attention, setup, "decode", E4M3, shape, alone=True)
+        yield Row(family, f"E4M3, {shape}", None, "µs", ours, partial(flashinfer, setup, shape))
 
 
 def capped_decode(setup: Setup) -> Iterator[Row]:

@@ -14,6 +14,10 @@ class NotMeasured(Exception):
     """Its text says why."""
 
 
+class Skipped(NotMeasured):
+    """An optional peer could not run, which fails no row."""
+
+
 @dataclass(frozen=True)
 class Figure:
     value: float
@@ -26,7 +30,7 @@ class Figure:
 class Row:
     family: str  # says what both sides include
     case: str
-    goal: float
+    goal: float | None
     unit: str
     ours: Callable[[], Figure]
     peer: Callable[[], Figure]
@@ -64,6 +68,8 @@ def measure(row: Row, limits: dict[str, float]) -> Json:
             if not figure.value > 0:
                 raise NotMeasured(f"it came out as {figure.value}")
             figures[side], record[side] = figure, figure.value
+        except Skipped as reason:
+            record["notes"].append(str(reason))
         except Exception as failure:  # whatever it is, the other rows are still wanted
             cause = str(failure) if isinstance(failure, NotMeasured) else repr(failure)
             record["errors"].append(f"{side}: {cause}")

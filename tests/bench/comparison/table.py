@@ -11,6 +11,10 @@ def is_valid(record: Json) -> bool:
     return not record["errors"]
 
 
+def with_goals(records: list[Json]) -> list[Json]:
+    return [record for record in records if record["goal"] is not None]
+
+
 def is_reached(record: Json) -> bool:
     return is_valid(record) and record["ratio"] >= record["goal"]
 
@@ -18,6 +22,8 @@ def is_reached(record: Json) -> bool:
 def _verdict(record: Json) -> str:
     if not is_valid(record):
         return "FAILED"
+    if record["goal"] is None:
+        return "" if "ratio" in record else "skipped"
     return "reached" if is_reached(record) else f"{1 - record['ratio'] / record['goal']:.1%} short"
 
 
@@ -35,7 +41,7 @@ def _cells(record: Json) -> list[str]:
         _amount(record, "ours"),
         _amount(record, "peer"),
         f"{record['ratio']:.2f}x" if "ratio" in record else "-",
-        f"{record['goal']:.2f}x",
+        "none" if record["goal"] is None else f"{record['goal']:.2f}x",
         _verdict(record),
         f"{record['share']:.0%} {record['limit']}" if "share" in record else "",
         " ".join("; ".join(dict.fromkeys(record["notes"] + record["errors"])).split()),
@@ -43,7 +49,7 @@ def _cells(record: Json) -> list[str]:
 
 
 def text_line(record: Json) -> str:
-    return "  {:<28} {:>15} {:>15} {:>6}  goal {}  {:<11} {:<10} {}".format(
+    return "  {:<28} {:>15} {:>15} {:>6}  goal {:<5}  {:<11} {:<10} {}".format(
         *_cells(record)
     ).rstrip()
 
@@ -60,8 +66,11 @@ def limits_text(limits: dict[str, float]) -> str:
 
 def summary(records: list[Json]) -> str:
     failed = sum(not is_valid(record) for record in records)
-    reached = f"{sum(map(is_reached, records))} of {len(records)} goals reached"
-    return reached + (f", {failed} rows failed" if failed else "")
+    skipped = sum(_verdict(record) == "skipped" for record in records)
+    judged = with_goals(records)
+    parts = [f"{sum(map(is_reached, judged))} of {len(judged)} goals reached"]
+    parts += [f"{failed} rows failed"] * bool(failed) + [f"{skipped} rows skipped"] * bool(skipped)
+    return ", ".join(parts)
 
 
 def markdown(card: str, limits: dict[str, float], records: list[Json]) -> str:
