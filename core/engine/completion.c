@@ -2,6 +2,9 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "engine/token_mask.h"
+
+#include <math.h>
 
 /* Dividing logits by less could overflow, and would pick the largest anyway. */
 #define LOWEST_TEMPERATURE 1e-5F
@@ -24,18 +27,31 @@ static tenon_sampling scoring(int32_t token, uint32_t top_count)
     };
 }
 
-static const uint32_t *allowed_tokens(const completion *self, uint32_t generated)
+static const uint32_t *allowed_tokens(completion *self, uint32_t generated)
 {
-    const tenon_request *args = &self->request->args;
-    if (self->matcher)
-        return matcher_mask(self->matcher);
-    if (!args->filter)
+    live_request *owner = self->request;
+    const tenon_request *args = &owner->args;
+    if (args->filter)
+        return args->filter(args->context, self->index,
+                            self->sequence.tokens + self->sequence.prompt_length, generated);
+    if (!owner->schema_text.bytes)
+        return owner->allowed_tokens;
+    /* The schema was checked, so only memory can fail, which completion_accept reports. */
+    if (!self->matcher && request_start_matcher(owner, self, &(tenon_error){""}) != TENON_OK)
         return NULL;
-    return args->filter(args->context, self->index,
-                        self->sequence.tokens + self->sequence.prompt_length, generated);
+    return matcher_mask(self->matcher);
 }
 
-tenon_sampling completion_sampling(const completion *self, uint32_t position)
+static bool leaves_a_token(const uint32_t *allowed, const bias_list *biases, uint32_t vocab_size)
+{
+    uint32_t barred_count = 0;
+    for (uint32_t i = 0; i < biases->count; i++)
+        barred_count +=
+            biases->values[i] == -INFINITY && token_mask_has(allowed, biases->tokens[i]);
+    return token_mask_has_more_than(allowed, vocab_size, barred_count);
+}
+
+tenon_sampling completion_sampling(completion *self, uint32_t position)
 {
     const sequence *own = &self->sequence;
     const tenon_request *args = &self->request->args;
@@ -47,13 +63,16 @@ tenon_sampling completion_sampling(const completion *self, uint32_t position)
     const uint32_t generated = position - own->prompt_length;
     const bias_list *biases =
         generated < args->min_tokens ? &self->request->early_biases : &self->request->biases;
+    const uint32_t *allowed = allowed_tokens(self, generated);
+    self->is_barred =
+        allowed && !leaves_a_token(allowed, biases, self->request->description->config.vocab_size);
     /* The draw depends on the seed and the position alone, whatever the batch or preemption. */
     random_stream draws = {.seed = self->seed, .index = generated};
     return (tenon_sampling){
         .size = sizeof(tenon_sampling),
         .scored_token = TENON_NO_TOKEN,
         .slot = own->slot,
-        .allowed = allowed_tokens(self, generated),
+        .allowed = allowed,
         .bias_count = biases->count,
         .bias_tokens = biases->tokens,
         .bias_values = biases->values,
@@ -102,7 +121,8 @@ static void send_event(const completion *self, const tenon_event *event)
     self->request->args.on_event(self->request->args.context, event);
 }
 
-void completion_end(completion *self, tenon_finish finish, const char *message)
+static void send_end(completion *self, tenon_finish finish, const char *message,
+                     bool is_bad_request)
 {
     char *piece = stop_text_next_piece(&self->text);
     const size_t length = self->stream.tokenizer ? text_stream_finish(&self->stream, piece) : 0;
@@ -111,9 +131,33 @@ void completion_end(completion *self, tenon_finish finish, const char *message)
     event.text = stop_text_finish(&self->text, length);
     event.finish = finish;
     event.message = message;
+    event.is_bad_request = is_bad_request;
     if (self->sequence.has_started)
         event.running_seconds = clock_seconds() - self->sequence.started_at;
     send_event(self, &event);
+}
+
+void completion_end(completion *self, tenon_finish finish, const char *message)
+{
+    send_end(self, finish, message, false);
+}
+
+static tenon_finish end_without_token(completion *self)
+{
+    tenon_error cause;
+    const tenon_status matching = self->matcher ? matcher_check(self->matcher, &cause) : TENON_OK;
+    if (matching != TENON_OK)
+        send_end(self, TENON_FINISH_ERROR, cause.message, matching == TENON_ERROR_INVALID);
+    else if (self->is_barred)
+        send_end(self, TENON_FINISH_ERROR,
+                 "the request bars every token that could come next: allow more, or name fewer "
+                 "stop tokens",
+                 true);
+    else
+        completion_end(self, TENON_FINISH_ERROR,
+                       "no token could be chosen, since the logits are not finite: check the "
+                       "weights, or try dtype bfloat16");
+    return TENON_FINISH_ERROR;
 }
 
 static bool is_stop_token(const live_request *owner, int32_t token)
@@ -161,23 +205,20 @@ static tenon_finish accept_generated(completion *self, const tenon_sample *sampl
 
 tenon_finish completion_accept(completion *self, uint32_t position, const tenon_sample *sample)
 {
-    if (sample->token == TENON_NO_TOKEN) {
-        const char *cause = self->matcher ? matcher_failure(self->matcher) : NULL;
-        completion_end(
-            self, TENON_FINISH_ERROR,
-            cause ? cause
-                  : "no token could be chosen: the logits are not finite (check the weights, "
-                    "or try dtype bfloat16), or the request bars every token");
-        return TENON_FINISH_ERROR;
-    }
+    if (sample->token == TENON_NO_TOKEN)
+        return end_without_token(self);
     if (position < self->sequence.prompt_length) {
         const tenon_event event = token_event(self, TENON_EVENT_PROMPT_TOKEN, position, sample);
         send_event(self, &event);
         return TENON_FINISH_NONE;
     }
 
-    const tenon_finish finish =
-        self->request->args.max_tokens == 0 ? TENON_FINISH_LENGTH : accept_generated(self, sample);
+    const bool generates = self->request->args.max_tokens > 0;
+    if (generates && self->request->schema_text.bytes && !self->matcher) {
+        completion_end(self, TENON_FINISH_ERROR, "out of host memory for the JSON schema");
+        return TENON_FINISH_ERROR;
+    }
+    const tenon_finish finish = generates ? accept_generated(self, sample) : TENON_FINISH_LENGTH;
     if (finish != TENON_FINISH_NONE)
         completion_end(self, finish, NULL);
     return finish;

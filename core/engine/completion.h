@@ -7,7 +7,7 @@
 bool completion_has_penalties(const completion *self);
 
 /* How the token at `position` is found. Every token before it must have been accepted. */
-tenon_sampling completion_sampling(const completion *self, uint32_t position);
+tenon_sampling completion_sampling(completion *self, uint32_t position);
 
 /* Takes the sample for `position`, and sends its event. Anything but TENON_FINISH_NONE means that
  * the end has been sent too. */

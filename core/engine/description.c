@@ -72,11 +72,14 @@ tenon_status description_read_text(model_description *self, const tenon_settings
     if (self->tokenizer)
         TENON_TRY(
             token_index_build(&self->token_index, self->tokenizer, self->config.vocab_size, error));
+    TENON_TRY(schema_cache_create(&self->schemas, error));
     return read_generation(self, settings->generation_config, error);
 }
 
 void description_destroy(model_description *self)
 {
+    schema_cache_destroy(self->schemas);
+    self->schemas = NULL;
     token_index_free(&self->token_index);
     tokenizer_close(self->tokenizer);
     self->tokenizer = NULL;

@@ -7,6 +7,7 @@
 #include "checkpoint/model_config.h"
 #include "config/settings.h"
 #include "text/chat.h"
+#include "text/grammar/schema_cache.h"
 #include "text/grammar/token_index.h"
 
 typedef struct model_description {
@@ -15,6 +16,7 @@ typedef struct model_description {
     generation_config generation;
     tokenizer *tokenizer;    /* or NULL */
     token_index token_index; /* empty without a tokenizer */
+    schema_cache *schemas;   /* does change, under a lock of its own */
     chat_template *chat;
 } model_description;
 

@@ -3,6 +3,7 @@
 #include "engine/completion.h"
 #include "engine/request_check.h"
 
+#include <search.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -28,12 +29,14 @@ tenon_status tenon_request_check(const tenon_engine *engine, const tenon_request
                                  tenon_error *error)
 {
     tenon_request resolved;
-    grammar schema;
-    TENON_TRY(request_resolve(request, &engine->description, engine->info.max_model_len, &resolved,
-                              error));
-    TENON_TRY(request_compile_schema(&resolved, &schema, error));
-    grammar_free(&schema);
-    return TENON_OK;
+    return request_resolve(request, &engine->description, engine->info.max_model_len, &resolved,
+                           error);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
 }
 
 static tenon_status repeat_failure(const tenon_engine *self, tenon_error *error)
@@ -57,7 +60,12 @@ tenon_status tenon_engine_add(tenon_engine *engine, const tenon_request *request
 
     live_request *added = NULL;
     TENON_TRY(request_create(&args, &engine->description, engine->info.block_size, &added, error));
-    added->id = ++engine->last_request_id;
+    added->id = engine->last_request_id + 1;
+    if (!tsearch(added, &engine->requests_by_id, compare_ids)) {
+        request_destroy(added);
+        return FAIL_NO_MEMORY(error, "a request");
+    }
+    engine->last_request_id = added->id;
     TAILQ_INSERT_TAIL(&engine->requests, added, link);
     for (uint32_t i = 0; i < args.n; i++)
         scheduler_add(&engine->scheduler, &added->completions[i].sequence);
@@ -68,13 +76,11 @@ tenon_status tenon_engine_add(tenon_engine *engine, const tenon_request *request
 
 void tenon_engine_abort(tenon_engine *engine, uint64_t id)
 {
-    live_request *candidate;
-    TAILQ_FOREACH (candidate, &engine->requests, link)
-        if (candidate->id == id) {
-            candidate->is_aborted = true;
-            engine->has_aborts = true;
-            return;
-        }
+    live_request *const *found = tfind(&id, &engine->requests_by_id, compare_ids);
+    if (!found || (*found)->awaits_abort)
+        return;
+    (*found)->awaits_abort = true;
+    TAILQ_INSERT_TAIL(&engine->aborts, *found, abort_link);
 }
 
 static void end_request(tenon_engine *self, live_request *ending, tenon_finish finish,
@@ -91,11 +97,21 @@ static void end_request(tenon_engine *self, live_request *ending, tenon_finish f
 
 static void end_aborted(tenon_engine *self)
 {
-    self->has_aborts = false;
-    live_request *candidate;
-    TAILQ_FOREACH (candidate, &self->requests, link)
-        if (candidate->is_aborted)
-            end_request(self, candidate, TENON_FINISH_ABORT, NULL);
+    while (!TAILQ_EMPTY(&self->aborts)) {
+        live_request *aborted = TAILQ_FIRST(&self->aborts);
+        end_request(self, aborted, TENON_FINISH_ABORT, NULL);
+        TAILQ_REMOVE(&self->aborts, aborted, abort_link);
+        aborted->awaits_abort = false;
+    }
+}
+
+static void free_request(tenon_engine *self, live_request *ended)
+{
+    if (ended->awaits_abort)
+        TAILQ_REMOVE(&self->aborts, ended, abort_link);
+    TAILQ_REMOVE(&self->requests, ended, link);
+    tdelete(ended, &self->requests_by_id, compare_ids);
+    request_destroy(ended);
 }
 
 static void free_retired(tenon_engine *self)
@@ -105,10 +121,8 @@ static void free_retired(tenon_engine *self)
         sequence *member = TAILQ_FIRST(retired);
         TAILQ_REMOVE(retired, member, link);
         live_request *owner = completion_of(member)->request;
-        if (++owner->retired_count == owner->args.n) {
-            TAILQ_REMOVE(&self->requests, owner, link);
-            request_destroy(owner);
-        }
+        if (++owner->retired_count == owner->args.n)
+            free_request(self, owner);
     }
 }
 
@@ -173,8 +187,7 @@ static tenon_status advance(tenon_engine *self, tenon_error *error)
 
 static tenon_status run_step(tenon_engine *self, tenon_error *error)
 {
-    if (self->has_aborts)
-        end_aborted(self);
+    end_aborted(self);
     TENON_TRY(advance(self, error));
 
     const scheduler_counts *counts = &self->scheduler.counts;
@@ -232,6 +245,7 @@ void tenon_engine_statistics(tenon_engine *engine, tenon_statistics *statistics)
         .computed_tokens = engine->runner.row_count,
         .generated_tokens = engine->generated_count,
         .saturated_values = engine->saturation.total,
+        .compiled_schemas = schema_cache_compiled_count(engine->description.schemas),
     };
     fill_sized(statistics, &now, sizeof now);
 }

@@ -21,9 +21,9 @@ struct tenon_engine {
     saturation_watch saturation;
     schedule in_flight, next;
 
-    TAILQ_HEAD(, live_request) requests;
+    TAILQ_HEAD(, live_request) requests, aborts;
+    void *requests_by_id; /* a tree of tsearch, which owns them */
     uint64_t last_request_id;
-    bool has_aborts;
     random_stream seeds; /* for requests that bring none */
     uint64_t generated_count;
 

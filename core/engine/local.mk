@@ -21,4 +21,5 @@ libcore_la_SOURCES += \
 	core/engine/sequence.c core/engine/sequence.h \
 	core/engine/stop_text.c core/engine/stop_text.h \
 	core/engine/swap_space.c core/engine/swap_space.h \
+	core/engine/token_mask.h \
 	core/engine/tokenize.c

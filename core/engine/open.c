@@ -9,6 +9,7 @@
 #include "engine/graph_check.h"
 #include "model/needs.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -212,6 +213,7 @@ tenon_status tenon_engine_open(const tenon_settings *settings, tenon_engine **en
     if (!self)
         return FAIL_NO_MEMORY(error, "the engine");
     TAILQ_INIT(&self->requests);
+    TAILQ_INIT(&self->aborts);
 
     const tenon_status status = start(self, settings, error);
     if (status == TENON_OK)
@@ -234,6 +236,11 @@ static bool settle(const tenon_engine *self)
     return ops->wait(self->backend->device, mark, timeout_ms, &error) != TENON_ERROR_TIMEOUT;
 }
 
+static void drop_request(void *dropped)
+{
+    request_destroy(dropped);
+}
+
 void tenon_engine_close(tenon_engine *engine)
 {
     if (!engine)
@@ -243,11 +250,7 @@ void tenon_engine_close(tenon_engine *engine)
         return;
     }
 
-    while (!TAILQ_EMPTY(&engine->requests)) {
-        live_request *dropped = TAILQ_FIRST(&engine->requests);
-        TAILQ_REMOVE(&engine->requests, dropped, link);
-        request_destroy(dropped);
-    }
+    tdestroy(engine->requests_by_id, drop_request);
     free(engine->in_flight.chunks);
     free(engine->next.chunks);
     scheduler_destroy(&engine->scheduler);

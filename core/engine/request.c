@@ -1,7 +1,7 @@
 #include "engine/request.h"
 
 #include "base/random.h"
-#include "engine/request_check.h"
+#include "engine/token_mask.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -99,18 +99,33 @@ static tenon_status init_completion(live_request *self, uint32_t index, const to
     return sequence_init(&member->sequence, &shape, error);
 }
 
-static tenon_status follow_schema(live_request *self, const token_index *tokens, tenon_error *error)
+static tenon_status copy_constraint(live_request *self, tenon_error *error)
 {
-    TENON_TRY(request_compile_schema(&self->args, &self->schema, error));
+    const tenon_text schema = self->args.json_schema;
+    if (schema.bytes)
+        return buffer_append(&self->schema_text, (text_span){schema.bytes, schema.length}, error);
+    if (!self->args.allowed_tokens)
+        return TENON_OK;
+    const size_t bytes = token_mask_bytes(self->description->config.vocab_size);
+    self->allowed_tokens = malloc(bytes);
+    if (!self->allowed_tokens)
+        return FAIL_NO_MEMORY(error, "a token mask");
+    memcpy(self->allowed_tokens, self->args.allowed_tokens, bytes);
+    return TENON_OK;
+}
+
+tenon_status request_start_matcher(live_request *self, completion *member, tenon_error *error)
+{
+    if (!self->schema)
+        TENON_TRY(schema_cache_take(self->description->schemas, buffer_span(&self->schema_text),
+                                    &self->schema, error));
     const matcher_args args = {
-        .grammar = &self->schema,
-        .tokens = tokens,
+        .grammar = self->schema,
+        .tokens = &self->description->token_index,
         .end_tokens = self->stop_tokens,
         .end_token_count = self->stop_token_count,
     };
-    for (uint32_t i = 0; self->schema.nodes && i < self->args.n; i++)
-        TENON_TRY(matcher_create(&args, &self->completions[i].matcher, error));
-    return TENON_OK;
+    return matcher_create(&args, &member->matcher, error);
 }
 
 static tenon_status fill(live_request *self, const model_description *description,
@@ -123,7 +138,7 @@ static tenon_status fill(live_request *self, const model_description *descriptio
         TENON_TRY(build_biases(self, self->stop_token_count, &self->early_biases, error));
     for (uint32_t i = 0; i < self->args.n; i++)
         TENON_TRY(init_completion(self, i, description->tokenizer, block_size, error));
-    return follow_schema(self, &description->token_index, error);
+    return copy_constraint(self, error);
 }
 
 tenon_status request_create(const tenon_request *args, const model_description *description,
@@ -133,6 +148,7 @@ tenon_status request_create(const tenon_request *args, const model_description *
     if (!self)
         return FAIL_NO_MEMORY(error, "a request");
     self->args = *args;
+    self->description = description;
 
     const tenon_status status = fill(self, description, block_size, error);
     if (status == TENON_OK)
@@ -149,7 +165,9 @@ void request_destroy(live_request *self)
         stop_text_destroy(&self->completions[i].text);
         matcher_destroy(self->completions[i].matcher);
     }
-    grammar_free(&self->schema);
+    schema_cache_give_back(self->schema);
+    free(self->schema_text.bytes);
+    free(self->allowed_tokens);
     free(self->stop_tokens);
     free(self->stop_strings);
     free(self->biases.tokens);

@@ -14,7 +14,8 @@ typedef struct completion {
     uint64_t seed;
     text_stream stream; /* its tokenizer is NULL if the model has none */
     stop_text text;
-    matcher *matcher; /* with a schema */
+    matcher *matcher; /* with a schema, from the first mask on; NULL then if memory ran out */
+    bool is_barred;   /* the last mask and biases left no token */
 } completion;
 
 typedef struct bias_list {
@@ -24,9 +25,10 @@ typedef struct bias_list {
 } bias_list;
 
 typedef struct live_request {
-    TAILQ_ENTRY(live_request) link;
-    uint64_t id;
-    bool is_aborted;
+    uint64_t id; /* first, so that an id can stand for its request in a search */
+    TAILQ_ENTRY(live_request) link, abort_link;
+    bool awaits_abort;
+    const model_description *description;
     uint32_t retired_count;
     sequence_family family;
 
@@ -36,7 +38,9 @@ typedef struct live_request {
     tenon_text *stop_strings; /* followed by their bytes */
     bias_list biases;
     bias_list early_biases; /* until min_tokens: the same, with the stop tokens barred */
-    grammar schema;
+    uint32_t *allowed_tokens;
+    text_buffer schema_text;
+    const grammar *schema; /* from the first mask on, so that a waiting request stays small */
     completion completions[];
 } live_request;
 
@@ -44,6 +48,9 @@ typedef struct live_request {
 tenon_status request_create(const tenon_request *args, const model_description *description,
                             uint32_t block_size, live_request **created, tenon_error *error);
 void request_destroy(live_request *self);
+
+/* Gives one of the request's completions its matcher. */
+tenon_status request_start_matcher(live_request *self, completion *member, tenon_error *error);
 
 static inline completion *completion_of(sequence *member)
 {

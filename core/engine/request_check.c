@@ -1,14 +1,17 @@
 #include "engine/request_check.h"
 
+#include "engine/token_mask.h"
+#include "text/unicode.h"
+
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <utf8proc.h>
 
 #define REFUSE(error, ...) TENON_FAIL((error), TENON_ERROR_INVALID, __VA_ARGS__)
 
 /* Where the first version of the struct ends. */
-#define SMALLEST_REQUEST (offsetof(tenon_request, seed) + sizeof(uint64_t))
+#define SMALLEST_REQUEST (offsetof(tenon_request, json_schema) + sizeof(tenon_text))
 
 tenon_request request_defaults(const generation_config *generation)
 {
@@ -116,29 +119,65 @@ static tenon_status check_biases(const tenon_request *args, const model_descript
     if (args->bias_count > 0 && !args->bias_values)
         return REFUSE(error, "bias_values is NULL, but bias_count is %u", args->bias_count);
 
-    for (uint32_t i = 0; i < args->bias_count; i++) {
+    for (uint32_t i = 0; i < args->bias_count; i++)
         if (args->bias_values[i] != -INFINITY)
             TENON_TRY(check_range("a logit bias", args->bias_values[i], -100, 100, error));
-        for (uint32_t earlier = 0; earlier < i; earlier++)
-            if (args->bias_tokens[earlier] == args->bias_tokens[i])
-                return REFUSE(error, "logit_bias names token %d twice: give it one value",
-                              args->bias_tokens[i]);
+    return TENON_OK;
+}
+
+static tenon_status check_biases_differ(const tenon_request *args, uint32_t *seen,
+                                        tenon_error *error)
+{
+    for (uint32_t i = 0; i < args->bias_count; i++) {
+        if (token_mask_has(seen, args->bias_tokens[i]))
+            return REFUSE(error, "logit_bias names token %d twice: give it one value",
+                          args->bias_tokens[i]);
+        token_mask_add(seen, args->bias_tokens[i]);
     }
     return TENON_OK;
 }
 
-static bool is_utf8(tenon_text text)
+/* `left` is scratch. */
+static tenon_status check_a_token_is_left(const tenon_request *args,
+                                          const model_description *description, uint32_t *left,
+                                          tenon_error *error)
 {
-    for (size_t offset = 0; offset < text.length;) {
-        utf8proc_int32_t character = 0;
-        const utf8proc_ssize_t length =
-            utf8proc_iterate((const uint8_t *)text.bytes + offset,
-                             (utf8proc_ssize_t)(text.length - offset), &character);
-        if (length < 0)
-            return false;
-        offset += (size_t)length;
-    }
-    return true;
+    const uint32_t vocab_size = description->config.vocab_size;
+    if (args->allowed_tokens)
+        memcpy(left, args->allowed_tokens, token_mask_bytes(vocab_size));
+    else
+        memset(left, 0xFF, token_mask_bytes(vocab_size));
+    for (uint32_t i = 0; i < args->bias_count; i++)
+        if (args->bias_values[i] == -INFINITY)
+            token_mask_remove(left, args->bias_tokens[i]);
+    if (!token_mask_has_more_than(left, vocab_size, 0))
+        return REFUSE(error, "the allowed tokens and the logit biases bar every token: allow one");
+    if (args->min_tokens == 0)
+        return TENON_OK;
+
+    for (uint32_t i = 0; i < args->stop_token_count; i++)
+        token_mask_remove(left, args->stop_tokens[i]);
+    for (uint32_t i = 0; !args->ignore_eos && i < description->generation.eos_count; i++)
+        token_mask_remove(left, description->generation.eos_tokens[i]);
+    if (!token_mask_has_more_than(left, vocab_size, 0))
+        return REFUSE(error, "min_tokens bars the stop tokens, and no other token is allowed: "
+                             "allow one, or leave min_tokens out");
+    return TENON_OK;
+}
+
+static tenon_status check_token_sets(const tenon_request *args,
+                                     const model_description *description, tenon_error *error)
+{
+    if (!args->allowed_tokens && args->bias_count == 0 && args->min_tokens == 0)
+        return TENON_OK;
+    uint32_t *scratch = calloc(1, token_mask_bytes(description->config.vocab_size));
+    if (!scratch)
+        return FAIL_NO_MEMORY(error, "a request");
+    tenon_status status = check_biases_differ(args, scratch, error);
+    if (status == TENON_OK)
+        status = check_a_token_is_left(args, description, scratch, error);
+    free(scratch);
+    return status;
 }
 
 static tenon_status check_stops(const tenon_request *args, const model_description *description,
@@ -160,37 +199,34 @@ static tenon_status check_stops(const tenon_request *args, const model_descripti
         TENON_TRY(check_range("a stop string's length in bytes",
                               (double)args->stop_strings[i].length, 1, TENON_MAX_STOP_BYTES,
                               error));
-        if (!is_utf8(args->stop_strings[i]))
+        const text_span stop = {args->stop_strings[i].bytes, args->stop_strings[i].length};
+        if (unicode_valid_length(stop) < stop.length)
             return REFUSE(error, "stop string %u is not UTF-8, so no text could match it", i);
     }
     return TENON_OK;
 }
 
-static tenon_status check_schema_use(const tenon_request *args,
-                                     const model_description *description, tenon_error *error)
+static tenon_status check_schema(const tenon_request *args, const model_description *description,
+                                 tenon_error *error)
 {
-    if (!args->json_schema.bytes)
-        return TENON_OK;
     if (!description->tokenizer)
         return REFUSE(error,
                       "a JSON schema needs a tokenizer, and the model has none: set tokenizer");
-    const char *rival = args->filter       ? "filter"
-                        : args->min_tokens ? "min_tokens"
-                        : args->ignore_eos ? "ignore_eos"
-                                           : NULL;
+    const char *rival = args->filter           ? "filter"
+                        : args->allowed_tokens ? "allowed_token_ids"
+                        : args->min_tokens     ? "min_tokens"
+                        : args->ignore_eos     ? "ignore_eos"
+                                               : NULL;
     if (rival)
         return REFUSE(error,
                       "a JSON schema decides which tokens come and when they end: leave %s out",
                       rival);
-    return TENON_OK;
-}
 
-tenon_status request_compile_schema(const tenon_request *resolved, grammar *schema,
-                                    tenon_error *error)
-{
-    const text_span text = {resolved->json_schema.bytes, resolved->json_schema.length};
-    *schema = (grammar){0};
-    return text.bytes ? schema_compile(text, schema, error) : TENON_OK;
+    const text_span text = {args->json_schema.bytes, args->json_schema.length};
+    const grammar *compiled = NULL;
+    TENON_TRY(schema_cache_take(description->schemas, text, &compiled, error));
+    schema_cache_give_back(compiled);
+    return TENON_OK;
 }
 
 tenon_status request_resolve(const tenon_request *given, const model_description *description,
@@ -202,6 +238,9 @@ tenon_status request_resolve(const tenon_request *given, const model_description
                            description->config.vocab_size, error));
     TENON_TRY(check_sampling(resolved, error));
     TENON_TRY(check_stops(resolved, description, error));
-    TENON_TRY(check_schema_use(resolved, description, error));
-    return check_biases(resolved, description, error);
+    TENON_TRY(check_biases(resolved, description, error));
+    TENON_TRY(check_token_sets(resolved, description, error));
+    if (resolved->filter && resolved->allowed_tokens)
+        return REFUSE(error, "filter and allowed_tokens exclude each other: drop one");
+    return resolved->json_schema.bytes ? check_schema(resolved, description, error) : TENON_OK;
 }

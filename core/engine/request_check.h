@@ -3,7 +3,6 @@
 #define TENON_ENGINE_REQUEST_CHECK_H
 
 #include "engine/description.h"
-#include "text/grammar/schema.h"
 
 #include <tenon/tenon.h>
 
@@ -15,8 +14,5 @@ tenon_status request_resolve(const tenon_request *given, const model_description
 
 tenon_status check_tokens(const char *field, const int32_t *tokens, size_t count,
                           uint32_t vocab_size, tenon_error *error);
-/* The one check that request_resolve leaves out. Without a schema, the grammar has no nodes. */
-tenon_status request_compile_schema(const tenon_request *resolved, grammar *schema,
-                                    tenon_error *error);
 
 #endif

@@ -13,6 +13,14 @@ static tenon_status need_tokenizer(const tenon_engine *engine, tenon_error *erro
                       engine->description.folder);
 }
 
+static tenon_status check_flags(uint32_t flags, uint32_t known, tenon_error *error)
+{
+    if (flags & ~known)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                          "the flags 0x%x are of a later version: upgrade libtenon", flags);
+    return TENON_OK;
+}
+
 /* Gives the list to the caller, if it was made without failure. */
 static tenon_status hand_over(tenon_status status, token_list *list, int32_t **tokens,
                               size_t *count)
@@ -30,9 +38,8 @@ tenon_status tenon_tokenize(const tenon_engine *engine, tenon_text text, uint32_
                             int32_t **tokens, size_t *count, tenon_error *error)
 {
     TENON_TRY(need_tokenizer(engine, error));
-    if (flags & ~(uint32_t)(TENON_TOKENIZE_ADD_SPECIAL | TENON_TOKENIZE_SPECIAL_AS_TEXT))
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
-                          "the flags 0x%x are of a later version: upgrade libtenon", flags);
+    TENON_TRY(
+        check_flags(flags, TENON_TOKENIZE_ADD_SPECIAL | TENON_TOKENIZE_SPECIAL_AS_TEXT, error));
     const encode_flags how =
         (flags & TENON_TOKENIZE_ADD_SPECIAL ? ENCODE_ADD_SPECIAL : ENCODE_PLAIN) |
         (flags & TENON_TOKENIZE_SPECIAL_AS_TEXT ? ENCODE_SPECIAL_AS_TEXT : ENCODE_PLAIN);
@@ -62,32 +69,28 @@ tenon_status tenon_tokenize_chat(const tenon_engine *engine, tenon_text chat, in
 }
 
 tenon_status tenon_detokenize(const tenon_engine *engine, const int32_t *tokens, size_t count,
-                              char **text, size_t *length, tenon_error *error)
+                              uint32_t flags, char **text, size_t *length, tenon_error *error)
 {
     TENON_TRY(need_tokenizer(engine, error));
+    TENON_TRY(check_flags(flags, TENON_DETOKENIZE_SKIP_SPECIAL, error));
     TENON_TRY(check_tokens("the list", tokens, count, engine->info.vocab_size, error));
     const tokenizer *vocabulary = engine->description.tokenizer;
     const size_t piece_bytes = text_stream_max_bytes(vocabulary);
 
-    text_stream stream = text_stream_start(vocabulary, false, NULL, 0);
-    char *bytes = NULL;
-    size_t used = 0;
-    size_t capacity = 0;
+    text_stream stream =
+        text_stream_start(vocabulary, flags & TENON_DETOKENIZE_SKIP_SPECIAL, NULL, 0);
+    text_buffer decoded = {0};
     for (size_t i = 0; i <= count; i++) {
-        if (used + piece_bytes >= capacity) {
-            capacity = 2 * (used + piece_bytes + 1);
-            char *grown = realloc(bytes, capacity);
-            if (!grown) {
-                free(bytes);
-                return FAIL_NO_MEMORY(error, "decoded text");
-            }
-            bytes = grown;
+        if (buffer_reserve(&decoded, piece_bytes + 1, error) != TENON_OK) {
+            free(decoded.bytes);
+            return TENON_ERROR_NO_MEMORY;
         }
-        used += i < count ? text_stream_push(&stream, (uint32_t)tokens[i], bytes + used)
-                          : text_stream_finish(&stream, bytes + used);
+        char *end = decoded.bytes + decoded.length;
+        decoded.length += i < count ? text_stream_push(&stream, (uint32_t)tokens[i], end)
+                                    : text_stream_finish(&stream, end);
     }
-    bytes[used] = '\0';
-    *text = bytes;
-    *length = used;
+    decoded.bytes[decoded.length] = '\0';
+    *text = decoded.bytes;
+    *length = decoded.length;
     return TENON_OK;
 }

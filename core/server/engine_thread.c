@@ -90,23 +90,12 @@ static void on_event(void *context, const tenon_event *event)
                                  .event = *event});
 }
 
-static const uint32_t *filter(void *context, uint32_t completion, const int32_t *generated,
-                              uint32_t generated_count)
-{
-    (void)completion;
-    (void)generated;
-    (void)generated_count;
-    const ticket *source = context;
-    return source->order->request->allowed_tokens;
-}
-
 static void add_prompt(engine_thread *self, engine_order *order, uint32_t index)
 {
     ticket *added = &order->tickets[index];
     added->order = order;
     tenon_request request = api_request_for_engine(order->request, index);
     request.on_event = on_event;
-    request.filter = order->request->allowed_tokens ? filter : NULL;
     request.context = added;
 
     tenon_error cause;

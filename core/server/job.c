@@ -172,8 +172,8 @@ static void write_reply(void *context)
 static void submit(job *self)
 {
     service *owner = self->service;
-    if (!waiting_room_take(&owner->queue, &self->seat, api_request_bytes(&self->request),
-                           &self->refusal)) {
+    const uint64_t bytes = api_request_bytes(&self->request, &owner->model);
+    if (!waiting_room_take(&owner->queue, &self->seat, bytes, &self->refusal)) {
         fail(self, &self->refusal);
         return;
     }
@@ -242,7 +242,8 @@ static void record_event(job *self, const notice *entry)
         fail_for_memory(self);
     if (event->finish == TENON_FINISH_ERROR) {
         api_error error = {0};
-        api_fail(&error, STATUS_INTERNAL, NULL, "%s", event->message);
+        api_fail(&error, event->is_bad_request ? STATUS_BAD_REQUEST : STATUS_INTERNAL, NULL, "%s",
+                 event->message);
         fail(self, &error);
     }
 }

@@ -176,6 +176,8 @@ static void put_engine(const page *out, const served_model *model, const tenon_s
     put_counter(out, "tenon_steps_total", "Steps of the engine.", now->steps);
     put_counter(out, "tenon_graph_replays_total", "Steps that replayed a graph.",
                 now->graph_replays);
+    put_counter(out, "tenon_compiled_schemas_total", "JSON schemas that were not in their cache.",
+                now->compiled_schemas);
 }
 
 static void put_http(const page *out, const service *source)

@@ -1,5 +1,7 @@
 #include "server/request.h"
 
+#include "engine/token_mask.h"
+
 #include <stdlib.h>
 
 enum {
@@ -103,7 +105,6 @@ void api_request_free(api_request *self)
         free(self->prompts[i].echo.bytes);
     }
     free(self->prompts);
-    free(self->allowed_tokens);
 
     const tenon_request *sampling = &self->sampling;
     for (uint32_t i = 0; i < sampling->stop_string_count; i++)
@@ -112,6 +113,7 @@ void api_request_free(api_request *self)
     free((void *)sampling->stop_tokens);
     free((void *)sampling->bias_tokens);
     free((void *)sampling->bias_values);
+    free((void *)sampling->allowed_tokens);
     free((void *)sampling->json_schema.bytes);
 }
 
@@ -120,13 +122,24 @@ uint32_t api_request_choice_count(const api_request *self)
     return self->prompt_count * self->sampling.n;
 }
 
-uint64_t api_request_bytes(const api_request *self)
+/* What the engine copies for each prompt. */
+static uint64_t sampling_bytes(const tenon_request *sampling, uint32_t vocab_size)
+{
+    uint64_t bytes = sampling->json_schema.length + sampling->stop_token_count * sizeof(int32_t) +
+                     sampling->bias_count * (sizeof(int32_t) + sizeof(float));
+    for (uint32_t i = 0; i < sampling->stop_string_count; i++)
+        bytes += sampling->stop_strings[i].length;
+    return bytes + (sampling->allowed_tokens ? token_mask_bytes(vocab_size) : 0);
+}
+
+uint64_t api_request_bytes(const api_request *self, const served_model *model)
 {
     /* Each choice has a copy of its prompt, and so has the request. */
     uint64_t token_bytes = (self->sampling.n + 1) * sizeof(int32_t);
     if (self->sampling.score_prompt)
         token_bytes += (uint64_t)(self->sampling.top_logprobs + 1) * LOGPROB_VALUE_BYTES;
-    uint64_t bytes = self->sampling.json_schema.length;
+    uint64_t bytes =
+        (self->prompt_count + 1) * sampling_bytes(&self->sampling, model->info->vocab_size);
     for (uint32_t i = 0; i < self->prompt_count; i++)
         bytes += self->prompts[i].length * token_bytes + self->prompts[i].echo.length;
     return bytes;

@@ -20,10 +20,9 @@ typedef struct api_prompt {
 typedef struct api_request {
     api_prompt *prompts;
     uint32_t prompt_count;
-    tenon_request sampling;   /* without prompt and handlers */
-    uint32_t *allowed_tokens; /* a mask as for tenon_token_filter; or NULL */
-    message_syntax syntax;    /* of a chat's answer */
-    size_t max_calls;         /* later ones are left out */
+    tenon_request sampling; /* without prompt and handlers */
+    message_syntax syntax;  /* of a chat's answer */
+    size_t max_calls;       /* later ones are left out */
 
     bool is_stream, streams_usage, streams_usage_always;
     bool echoes, wants_logprobs, wants_token_ids, spells_tokens_as_ids;
@@ -44,7 +43,7 @@ void request_check(const api_request *self, const served_model *model, api_error
 void api_request_free(api_request *self);
 uint32_t api_request_choice_count(const api_request *self);
 /* What it takes in memory while it waits. */
-uint64_t api_request_bytes(const api_request *self);
+uint64_t api_request_bytes(const api_request *self, const served_model *model);
 /* Borrows from the request. */
 tenon_request api_request_for_engine(const api_request *self, uint32_t prompt);
 

@@ -51,7 +51,7 @@ static void read_prompt(api_prompt *prompt, json_object *given, const prompt_opt
     const tenon_status status =
         json_object_is_type(given, json_type_string) && dropped == 0
             ? buffer_append(echo, string_span(given), &cause)
-            : tenon_detokenize(model->engine, prompt->tokens, prompt->length, &echo->bytes,
+            : tenon_detokenize(model->engine, prompt->tokens, prompt->length, 0, &echo->bytes,
                                &echo->length, &cause);
     api_check(error, "prompt", status, &cause);
 }

@@ -36,9 +36,6 @@ void request_read_format(api_request *self, fields *body)
     if (!schema || api_has_failed(body->error))
         return;
 
-    if (self->allowed_tokens)
-        API_REFUSE(body->error, name, "%s and allowed_token_ids exclude each other: drop one",
-                   name);
     text_buffer copy = {0};
     tenon_error cause;
     api_check(body->error, name, buffer_append(&copy, span_of(schema), &cause), &cause);

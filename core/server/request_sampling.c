@@ -1,6 +1,8 @@
 /* The fields that say how tokens are chosen and when to stop. The engine checks their ranges. */
 #include "server/request.h"
 
+#include "engine/token_mask.h"
+
 #include <json_object_iterator.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +46,7 @@ static void read_stop_tokens(tenon_request *sampling, fields *body, uint32_t voc
     sampling->stop_token_count = (uint32_t)json_object_array_length(ids);
 }
 
-static void read_allowed_tokens(api_request *self, fields *body, uint32_t vocab_size)
+static void read_allowed_tokens(tenon_request *sampling, fields *body, uint32_t vocab_size)
 {
     static const char name[] = "allowed_token_ids";
     json_object *ids = field_take_typed(body, name, json_type_array);
@@ -54,11 +56,12 @@ static void read_allowed_tokens(api_request *self, fields *body, uint32_t vocab_
     const size_t count = json_object_array_length(ids);
     if (count == 0)
         API_REFUSE(body->error, name, "%s is empty: name a token, or leave it out", name);
-    self->allowed_tokens = calloc((vocab_size + 31) / 32, sizeof(uint32_t));
-    if (!self->allowed_tokens)
+    uint32_t *mask = calloc(1, token_mask_bytes(vocab_size));
+    if (!mask)
         api_fail_no_memory(body->error);
-    for (size_t i = 0; i < count && self->allowed_tokens; i++)
-        self->allowed_tokens[tokens[i] / 32] |= UINT32_C(1) << (tokens[i] % 32);
+    for (size_t i = 0; i < count && mask; i++)
+        token_mask_add(mask, tokens[i]);
+    sampling->allowed_tokens = mask;
     free(tokens);
 }
 
@@ -118,7 +121,7 @@ void request_read_sampling(api_request *self, fields *body, const served_model *
     field_float(body, "frequency_penalty", &sampling->frequency_penalty);
     field_float(body, "presence_penalty", &sampling->presence_penalty);
     read_biases(sampling, body);
-    read_allowed_tokens(self, body, model->info->vocab_size);
+    read_allowed_tokens(sampling, body, model->info->vocab_size);
     int64_t seed = 0;
     sampling->has_seed = field_integer(body, "seed", INT64_MIN, INT64_MAX, &seed);
     sampling->seed = (uint64_t)seed;

@@ -59,7 +59,7 @@ void answer_detokenize(json_writer *out, fields *body, const served_model *model
     text_buffer text = {0};
     tenon_error cause;
     api_check(body->error, "tokens",
-              tenon_detokenize(model->engine, tokens, json_object_array_length(ids), &text.bytes,
+              tenon_detokenize(model->engine, tokens, json_object_array_length(ids), 0, &text.bytes,
                                &text.length, &cause),
               &cause);
     emit_object(out, NULL);

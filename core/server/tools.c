@@ -102,9 +102,6 @@ static void listen_for_calls(api_request *request, const served_model *model, ap
 
 static void enforce_calls(const tool_choice *self, api_request *request, api_error *error)
 {
-    if (request->allowed_tokens)
-        API_REFUSE(error, "tool_choice",
-                   "a tool_choice that forces a call excludes allowed_token_ids: drop one");
     json_writer schema = {0};
     tool_schema_write(&schema, self);
     request->sampling.json_schema = (tenon_text){schema.text.bytes, schema.text.length};

@@ -5,8 +5,8 @@
  *
  * Errors. A call that fails returns a status and leaves one sentence in `error`.
  *
- * Threads. One thread at a time drives an engine. Calls that take a const engine read only what
- * never changes, and are safe on any thread at any time.
+ * Threads. One thread at a time drives an engine. Calls that take a const engine are safe on any
+ * thread at any time.
  */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
@@ -74,13 +74,17 @@ enum {
     TENON_TOKENIZE_SPECIAL_AS_TEXT = 1 << 1, /* spellings such as "</s>" stay ordinary text */
 };
 
+enum {
+    TENON_DETOKENIZE_SKIP_SPECIAL = 1 << 0, /* tokens such as "</s>" have no text */
+};
+
 /* The caller frees *tokens and *text with free(). *text also ends with a NUL. */
 TENON_EXPORT tenon_status tenon_tokenize(const tenon_engine *engine, tenon_text text,
                                          uint32_t flags, int32_t **tokens, size_t *count,
                                          tenon_error *error);
 TENON_EXPORT tenon_status tenon_detokenize(const tenon_engine *engine, const int32_t *tokens,
-                                           size_t count, char **text, size_t *length,
-                                           tenon_error *error);
+                                           size_t count, uint32_t flags, char **text,
+                                           size_t *length, tenon_error *error);
 
 /* Turns a chat into a prompt, through the model's template. `chat` is a JSON object with "messages"
  * and optionally "tools", "chat_template_kwargs", "add_generation_prompt" (true unless the next is)
@@ -125,15 +129,16 @@ typedef struct tenon_event {
 
     tenon_finish finish;
     const char *message;    /* with TENON_FINISH_ERROR: why */
+    bool is_bad_request;    /* and whether the request is to blame, rather than the engine */
     double running_seconds; /* at the end: since its first step was planned; 0 if none was */
 } tenon_event;
 
 /* Runs inside tenon_engine_step. It may add and abort requests, but neither step nor close. */
 typedef void tenon_event_handler(void *context, const tenon_event *event);
 
-/* Says which tokens may follow `generated`: bit t % 32 of word t / 32 allows token t, and NULL
- * allows all. It runs inside tenon_engine_step, beside the forward pass, and must not call the
- * engine. Each completion's mask must last until that step returns. */
+/* Says which tokens may follow `generated`, by a mask as in tenon_request.allowed_tokens. It runs
+ * inside tenon_engine_step, beside the forward pass, and must not call the engine. Each
+ * completion's mask must last until that step returns. */
 typedef const uint32_t *tenon_token_filter(void *context, uint32_t completion,
                                            const int32_t *generated, uint32_t generated_count);
 
@@ -149,8 +154,7 @@ typedef const uint32_t *tenon_token_filter(void *context, uint32_t completion,
 typedef struct tenon_request {
     uint32_t size;
     tenon_event_handler *on_event;
-    tenon_token_filter *filter; /* or NULL */
-    void *context;              /* for both */
+    void *context; /* for on_event and filter */
 
     const int32_t *prompt;
     size_t prompt_length;
@@ -179,14 +183,17 @@ typedef struct tenon_request {
     bool has_seed; /* without one, a seed is drawn from the engine's own */
     uint64_t seed;
 
+    /* At most one of these three may be set. */
+    const uint32_t *allowed_tokens; /* bit t % 32 of word t / 32 allows token t; NULL allows all */
+    tenon_token_filter *filter;
     /* Unless its bytes are NULL, each completion is a JSON document that satisfies this schema, or
-     * the beginning of one if it is cut short. Excludes filter, min_tokens and ignore_eos. */
+     * the beginning of one if it is cut short. Excludes min_tokens and ignore_eos. */
     tenon_text json_schema;
 } tenon_request;
 
 /* Fills a request, whose `size` is set, with the model's defaults. */
 TENON_EXPORT void tenon_request_init(const tenon_engine *engine, tenon_request *request);
-/* Fails with TENON_ERROR_INVALID for a value out of range, or a request that can never fit. */
+/* Fails with TENON_ERROR_INVALID for a value out of range, or a request that can never run. */
 TENON_EXPORT tenon_status tenon_request_check(const tenon_engine *engine,
                                               const tenon_request *request, tenon_error *error);
 
@@ -216,6 +223,7 @@ typedef struct tenon_statistics {
     uint64_t computed_tokens; /* rows that went through the model */
     uint64_t generated_tokens;
     uint64_t saturated_values; /* in the cache; read when idle, and every ten seconds */
+    uint64_t compiled_schemas; /* those that were not found compiled already */
 } tenon_statistics;
 
 /* Fills `statistics`, whose `size` is set, without waiting for the device. */

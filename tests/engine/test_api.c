@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 
+#include <math.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,7 @@ typedef struct outcome {
     char text[4 * MAX_TOKENS + 1];
     uint32_t count, cached;
     tenon_finish finish;
+    bool is_bad_request;
     uint32_t mask[VOCAB / 32];
 } outcome;
 
@@ -80,6 +82,7 @@ static void record(void *context, const tenon_event *event)
         own->tokens[own->count++] = event->token;
     strncat(own->text, event->text.bytes, event->text.length);
     own->finish = event->finish;
+    own->is_bad_request = event->is_bad_request;
     own->cached = event->cached_tokens;
     if (self->reaction)
         self->reaction(self, event);
@@ -183,7 +186,48 @@ static void a_filter_sees_every_earlier_token(void **state)
             assert_int_equal(own->tokens[i], 10 * n + i);
         assert_int_equal(own->count, n < 2 ? MAX_TOKENS : 30);
         assert_int_equal(own->finish, n < 2 ? TENON_FINISH_LENGTH : TENON_FINISH_ERROR);
+        assert_int_equal(own->is_bad_request, n == 2);
     }
+}
+
+static void allowed_tokens_are_copied_and_must_leave_one(void **state)
+{
+    fixture *self = *state;
+    uint32_t mask[VOCAB / 32] = {1U << 7, 1U << 31};
+    tenon_request request = new_request(self);
+    request.allowed_tokens = mask;
+    request.bias_tokens = (int32_t[]){7, 63};
+    request.bias_values = (float[]){-INFINITY, -INFINITY};
+    request.bias_count = 2;
+    assert_int_equal(tenon_request_check(self->engine, &request, &error), TENON_ERROR_INVALID);
+    assert_non_null(strstr(error.message, "bar every token"));
+
+    request.bias_count = 1;
+    add(self, request);
+    mask[1] = 1;
+    step(self, UINT32_MAX);
+    for (uint32_t i = 0; i < MAX_TOKENS; i++)
+        assert_int_equal(self->outcomes[1][0].tokens[i], 63);
+    request.filter = count_up;
+    assert_int_equal(tenon_request_check(self->engine, &request, &error), TENON_ERROR_INVALID);
+}
+
+static void abort_itself(fixture *self, const tenon_event *event)
+{
+    tenon_engine_abort(self->engine, event->request);
+}
+
+static void an_abort_may_come_with_the_end(void **state)
+{
+    fixture *self = *state;
+    self->reaction = abort_itself;
+    tenon_request request = new_request(self);
+    add(self, request);
+    request.max_tokens = 1;
+    add(self, request);
+    step(self, UINT32_MAX);
+    assert_int_equal(self->outcomes[1][0].finish, TENON_FINISH_ABORT);
+    assert_int_equal(self->outcomes[2][0].finish, TENON_FINISH_LENGTH);
 }
 
 static void structs_of_other_versions_work_within_their_size(void **state)
@@ -232,7 +276,7 @@ static void check_round_trip(const fixture *self, uint32_t flags, const int32_t 
 
     char *decoded = NULL;
     size_t length = 0;
-    assert_int_equal(tenon_detokenize(self->engine, tokens, count, &decoded, &length, &error),
+    assert_int_equal(tenon_detokenize(self->engine, tokens, count, 0, &decoded, &length, &error),
                      TENON_OK);
     assert_int_equal(length, text.length);
     assert_string_equal(decoded, text.bytes);
@@ -245,6 +289,15 @@ static void text_survives_a_round_trip(void **state)
     check_round_trip(*state, 0, (int32_t[]){0, 1, 3, 4, 2}, 5);
     check_round_trip(*state, TENON_TOKENIZE_SPECIAL_AS_TEXT, (int32_t[]){0, 1, 3, 4, 5, 6, 7, 8},
                      8);
+
+    const fixture *self = *state;
+    char *text = NULL;
+    size_t length = 0;
+    assert_int_equal(tenon_detokenize(self->engine, (int32_t[]){0, 2, 1}, 3,
+                                      TENON_DETOKENIZE_SKIP_SPECIAL, &text, &length, &error),
+                     TENON_OK);
+    assert_string_equal(text, "a ");
+    free(text);
 }
 
 static void the_end_token_has_text_only_if_asked(void **state)
@@ -275,6 +328,8 @@ int main(void)
         WITH_ENGINE(an_abort_frees_running_and_waiting_requests_in_one_step),
         WITH_ENGINE(a_handler_may_abort_and_add),
         WITH_ENGINE(a_filter_sees_every_earlier_token),
+        WITH_ENGINE(allowed_tokens_are_copied_and_must_leave_one),
+        WITH_ENGINE(an_abort_may_come_with_the_end),
         WITH_ENGINE(structs_of_other_versions_work_within_their_size),
         WITH_ENGINE(text_survives_a_round_trip),
         WITH_ENGINE(the_end_token_has_text_only_if_asked),

@@ -5,6 +5,7 @@
 #include "text/grammar/automaton.h"
 #include "text/grammar/matcher.h"
 #include "text/grammar/schema.h"
+#include "text/grammar/schema_cache.h"
 
 #include "../base/testing.h"
 
@@ -243,8 +244,52 @@ static void an_ambiguous_schema_meets_a_bound(void **state)
                        "{\"type\": \"array\", \"items\": {\"$ref\": \"#\"}}]}"));
     assert_false(
         can_write(&current, span_of("[[[[[[[[[[[[[[[[[[[[[[[[[[[[[["), &(random_stream){0}));
-    assert_non_null(strstr(matcher_failure(current.matcher), "too many ways"));
+    ASSERT_FAILS(matcher_check(current.matcher, &error), TENON_ERROR_INVALID, "too many ways");
     walk_end(&current);
+}
+
+static const grammar *take_bounded_string(schema_cache *cache, size_t length)
+{
+    char text[64];
+    snprintf(text, sizeof text, "{\"type\": \"string\", \"maxLength\": %zu}", length);
+    const grammar *taken;
+    ASSERT_OK(schema_cache_take(cache, span_of(text), &taken, &error));
+    return taken;
+}
+
+static bool is_cached(schema_cache *cache, size_t length)
+{
+    const uint64_t before = schema_cache_compiled_count(cache);
+    schema_cache_give_back(take_bounded_string(cache, length));
+    return schema_cache_compiled_count(cache) == before;
+}
+
+static void the_cache_keeps_the_latest_used_within_its_bounds(void **state)
+{
+    (void)state;
+    schema_cache *cache;
+    ASSERT_OK(schema_cache_create(&cache, &error));
+    const grammar *held = take_bounded_string(cache, 1);
+    for (size_t length = 2; length <= SCHEMA_CACHE_ENTRIES + 2; length++) {
+        assert_false(is_cached(cache, length));
+        assert_true(is_cached(cache, 2));
+    }
+    assert_true(is_cached(cache, 4));
+    assert_false(is_cached(cache, 3));
+    assert_false(is_cached(cache, 1));
+
+    automaton forgotten;
+    const automaton_state start = automaton_start(&forgotten, held);
+    assert_int_not_equal(state_after(&forgotten, start, span_of("\"a\"")), STATE_DEAD);
+    assert_int_equal(state_after(&forgotten, start, span_of("\"ab")), STATE_DEAD);
+    automaton_free(&forgotten);
+    schema_cache_give_back(held);
+
+    /* Each takes more than 2 MiB. */
+    for (size_t i = 0; i < SCHEMA_CACHE_BYTES >> 21; i++)
+        assert_false(is_cached(cache, 90000 + i));
+    assert_false(is_cached(cache, 90000));
+    schema_cache_destroy(cache);
 }
 
 int main(void)
@@ -256,6 +301,7 @@ int main(void)
         cmocka_unit_test(random_schemas_are_refused_or_have_no_dead_end),
         cmocka_unit_test(what_cannot_be_enforced_is_named),
         cmocka_unit_test(an_ambiguous_schema_meets_a_bound),
+        cmocka_unit_test(the_cache_keeps_the_latest_used_within_its_bounds),
     };
     static const char *const folders[] = {"tests/text/recorded/llama3",
                                           "tests/text/recorded/mistral"};

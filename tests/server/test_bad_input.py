@@ -5,7 +5,7 @@ import random
 import unittest
 
 from running_server import CHAT, COMPLETIONS
-from server_case import MAX_LENGTH, ServerCase
+from server_case import END, MAX_LENGTH, ServerCase
 
 PROMPT = {"prompt": "x", "max_tokens": 2}
 MESSAGES = {"messages": [{"role": "user", "content": "x"}], "max_tokens": 2}
@@ -85,6 +85,22 @@ class BadInput(ServerCase):
         wanted = {"type": "json_schema", "json_schema": {"schema": {"pattern": "a+"}}}
         reply = self.server.call(CHAT, MESSAGES | {"response_format": wanted})
         self.assert_error(reply, 400, '"pattern" cannot be enforced')
+
+    def test_a_request_that_bars_every_token(self) -> None:
+        body = PROMPT | {"min_tokens": 1, "allowed_token_ids": [END, 7], "stop_token_ids": [7, 7]}
+        self.assert_error(self.server.stream(COMPLETIONS, **body).reply(), 400, "min_tokens bars")
+        for change in ({"min_tokens": 0}, {"ignore_eos": True}, {"stop_token_ids": [8]}):
+            self.server.post(COMPLETIONS, **body | change)
+
+    def test_a_schema_that_cannot_go_on_is_the_requests_fault(self) -> None:
+        nested = {"type": "array", "minItems": 1, "items": {"$ref": "#"}}
+        for schema, change, mention in (
+            ({"const": "a"}, {"stop_token_ids": [ord("a")]}, "bars every token"),
+            ({"anyOf": [nested, nested, {"const": 1}]}, {"logit_bias": {91: 100}}, "too many ways"),
+        ):
+            wanted = {"type": "json_schema", "json_schema": {"schema": schema}}
+            body = PROMPT | change | {"response_format": wanted, "max_tokens": 40}
+            self.assert_error(self.server.call(COMPLETIONS, body), 400, mention)
 
     def test_a_stream_is_refused_before_it_starts(self) -> None:
         reply = self.server.stream(COMPLETIONS, prompt=["x", "x" * MAX_LENGTH]).reply()

@@ -127,6 +127,15 @@ class Tools(ServerCase):
         (call,) = self.ask(self.server, tool_choice=named("saw"))[2]
         self.assertIn(call, VALID_CALLS[:2])
 
+    def test_a_schema_is_compiled_once(self) -> None:
+        before = self.server.metric("tenon_compiled_schemas_total")
+        for wood in ("elm", "yew", "elm"):
+            schema = {"properties": {"wood": {"const": wood}}, "required": ["wood"]}
+            tools = [{"type": "function", "function": {"name": "saw", "parameters": schema}}]
+            calls = self.ask(self.server, tools=tools, tool_choice=named("saw"))[2]
+            self.assertEqual(calls, [("saw", {"wood": wood})])
+        self.assertEqual(self.server.metric("tenon_compiled_schemas_total"), before + 2)
+
     def test_a_call_that_is_cut_short_is_content(self) -> None:
         _, content, calls, finish = self.ask(self.server, tool_choice=named("saw"), max_tokens=9)
         self.assertEqual((content.strip()[0], calls, finish), ("{", [], "length"))

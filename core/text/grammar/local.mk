@@ -5,4 +5,5 @@ libcore_la_SOURCES += \
 	core/text/grammar/keywords.c core/text/grammar/keywords.h \
 	core/text/grammar/matcher.c core/text/grammar/matcher.h \
 	core/text/grammar/schema.c core/text/grammar/schema.h \
+	core/text/grammar/schema_cache.c core/text/grammar/schema_cache.h \
 	core/text/grammar/token_index.c core/text/grammar/token_index.h

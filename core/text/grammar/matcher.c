@@ -9,7 +9,8 @@ struct matcher {
     matcher_args args;
     automaton automaton;
     automaton_state state;
-    uint32_t mask[]; /* [args.tokens->mask_words] */
+    automaton_state masked; /* the state that `mask` is for; STATE_UNKNOWN if none */
+    uint32_t mask[];        /* [args.tokens->mask_words] */
 };
 
 tenon_status matcher_create(const matcher_args *args, matcher **created, tenon_error *error)
@@ -19,6 +20,7 @@ tenon_status matcher_create(const matcher_args *args, matcher **created, tenon_e
         return FAIL_NO_MEMORY(error, "a token mask");
     self->args = *args;
     self->state = automaton_start(&self->automaton, args->grammar);
+    self->masked = STATE_UNKNOWN;
     *created = self;
     return TENON_OK;
 }
@@ -67,12 +69,15 @@ static void allow_all_that_fit(matcher *self)
 
 const uint32_t *matcher_mask(matcher *self)
 {
+    /* Most tokens are within a string, and leave the state as it was. */
+    const bool is_same = self->state == self->masked;
+    self->masked = self->state = automaton_trim(&self->automaton, self->state);
     const size_t bytes = self->args.tokens->mask_words * sizeof(uint32_t);
-    memset(self->mask, 0, bytes);
-    self->state = automaton_trim(&self->automaton, self->state);
-    if (self->state != STATE_DEAD)
+    if (!is_same)
+        memset(self->mask, 0, bytes);
+    if (!is_same && self->state != STATE_DEAD)
         allow_all_that_fit(self);
-    return matcher_failure(self) ? memset(self->mask, 0, bytes) : self->mask;
+    return self->automaton.status == TENON_OK ? self->mask : memset(self->mask, 0, bytes);
 }
 
 void matcher_accept(matcher *self, uint32_t token)
@@ -88,7 +93,9 @@ bool matcher_is_done(const matcher *self)
     return self->state != STATE_DEAD && self->automaton.rows[self->state].is_final;
 }
 
-const char *matcher_failure(const matcher *self)
+tenon_status matcher_check(const matcher *self, tenon_error *error)
 {
-    return self->automaton.status == TENON_OK ? NULL : self->automaton.error.message;
+    if (self->automaton.status != TENON_OK)
+        *error = self->automaton.error;
+    return self->automaton.status;
 }

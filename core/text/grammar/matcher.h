@@ -23,7 +23,7 @@ const uint32_t *matcher_mask(matcher *self);
 void matcher_accept(matcher *self, uint32_t token);
 /* Whether the text is a match that no token can extend. */
 bool matcher_is_done(const matcher *self);
-/* Why the masks have become empty, or NULL. */
-const char *matcher_failure(const matcher *self);
+/* Fails once the masks have become empty for want of memory, or for an ambiguous grammar. */
+tenon_status matcher_check(const matcher *self, tenon_error *error);
 
 #endif
