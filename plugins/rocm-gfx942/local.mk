@@ -24,16 +24,16 @@ rocm_gfx942_la_SOURCES = $(GPU_SOURCES) \
 # A code object for each module that modules.c embeds.
 ROCM_MODULES = common attention product
 ROCM_CODE_OBJECTS = $(ROCM_MODULES:%=gfx942/%.hsaco)
-ROCM_KERNEL_FLAGS = -std=c++17 -Wall -Wextra -I$(srcdir)/include -I$(srcdir)/plugins $(HIPFLAGS) \
-	-MMD -MP -MF $@.d -MT $@
+ROCM_KERNEL_FLAGS = -std=c++17 -Wall -Wextra -I$(srcdir)/include -I$(srcdir)/plugins $(HIPFLAGS)
+# Newer releases of clang write no dependency file for device code.
+ROCM_KERNEL_FILES = $(wildcard $(srcdir)/plugins/rocm-gfx942/kernels/*) \
+	$(srcdir)/plugins/gpu/params.h $(srcdir)/include/tenon/backend.h
 rocm_kernel_source = $(srcdir)/plugins/rocm-gfx942/kernels/$(basename $(@F)).hip
-CLEANFILES += $(ROCM_CODE_OBJECTS) $(ROCM_CODE_OBJECTS:=.d)
+CLEANFILES += $(ROCM_CODE_OBJECTS)
 
 $(filter %-modules.lo,$(rocm_gfx942_la_OBJECTS)): $(ROCM_CODE_OBJECTS)
 
-$(ROCM_CODE_OBJECTS):
+$(ROCM_CODE_OBJECTS): $(ROCM_KERNEL_FILES)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 		$(HIPCXX) $(HIP_TARGET_FLAGS) -O3 $(ROCM_KERNEL_FLAGS) $(rocm_kernel_source) -o $@
-
--include $(ROCM_CODE_OBJECTS:=.d)
 endif

@@ -13,10 +13,13 @@ tenon_status gpu_open(gpu_context *gpu, uint32_t index, tenon_error *error)
                       "create a stream");
 }
 
+/* HIP may destroy a stream with its commands still in flight. */
 void gpu_close(gpu_context *gpu)
 {
-    if (gpu->stream)
-        (void)hip.hipStreamDestroy(gpu->stream);
+    if (!gpu->stream)
+        return;
+    (void)gpu_settle(gpu);
+    (void)hip.hipStreamDestroy(gpu->stream);
 }
 
 tenon_status gpu_enter(const gpu_context *gpu, tenon_error *error)
@@ -47,8 +50,10 @@ void gpu_event_destroy(gpu_event event)
         (void)hip.hipEventDestroy(event);
 }
 
+/* Unlike CUDA, HIP leaves it undefined to record an event again before it has been reached. */
 tenon_status gpu_event_record(const gpu_context *gpu, gpu_event event, tenon_error *error)
 {
+    TENON_TRY(gpu_event_wait(event, error));
     return HIP_STATUS(hipEventRecord(event, gpu->stream), "record an event");
 }
 
@@ -62,7 +67,7 @@ tenon_status gpu_event_poll(gpu_event event, bool *is_reached, tenon_error *erro
 
 tenon_status gpu_event_wait(gpu_event event, tenon_error *error)
 {
-    return HIP_STATUS(hipEventSynchronize(event), "finish an upload");
+    return HIP_STATUS(hipEventSynchronize(event), "finish the queued work");
 }
 
 /* Other threads of an embedding program stay free to use HIP meanwhile. */

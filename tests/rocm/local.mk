@@ -17,7 +17,7 @@ CLEANFILES += stand_in/*
 $(STAND_IN_KERNELS):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(HIPCXX) -x c++ -O1 -fno-strict-aliasing -fno-exceptions \
 		$(STAND_IN_FLAGS) $(ROCM_KERNEL_FLAGS) -include $(srcdir)/tests/rocm/stand_in/builtins.h \
-		-c $(rocm_kernel_source) -o $@
+		-MMD -MP -MF $@.d -c $(rocm_kernel_source) -o $@
 
 $(STAND_IN_RUNTIME): stand_in/%.o: $(srcdir)/tests/rocm/stand_in/%.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) $(filter-out -fsanitize% -fvisibility%,$(AM_CFLAGS)) \

@@ -2,7 +2,7 @@
 
 import sys
 
-from program import SOURCE_DIR
+from program import BUILD_DIR, SOURCE_DIR
 from rocm_case import PLUGIN, StandInTest, main
 
 sys.path.append(str(SOURCE_DIR / "tests/backend"))
@@ -38,6 +38,14 @@ class Probed(StandInTest):
         self.assertEqual([device["architecture"] for device in report["devices"]], ["gfx942"])
         error = self.probe("--backend", PLUGIN, status=1, STAND_IN_ARCHITECTURE="gfx90a")["error"]
         self.assertIn("gfx942 (MI300) only", error)
+
+    def test_one_build_runs_on_rocm_6_and_on_rocm_7(self) -> None:
+        for major in [6, 7]:
+            with self.subTest(major):
+                runtime = (BUILD_DIR / "stand_in/libamdhip64.so").read_bytes()
+                folder = self.write(f"rocm-{major}/libamdhip64.so.{major}", runtime).parent
+                report = self.probe("--backend", PLUGIN, LD_LIBRARY_PATH=str(folder))
+                self.assertEqual(report["devices"][0]["name"], "Stand-in for an MI300X")
 
     def test_an_old_runtime_is_named(self) -> None:
         error = self.probe("--backend", PLUGIN, status=1, STAND_IN_VERSION="50731921")["error"]

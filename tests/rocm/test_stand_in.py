@@ -62,6 +62,13 @@ class StandIn(unittest.TestCase):
         self.assertEqual((self.hip.hipEventQuery(event), values[127]), (NOT_READY, 0))
         self.assertEqual((self.hip.hipEventQuery(event), values[64:]), (SUCCESS, values[:64]))
 
+    def test_an_event_is_not_recorded_again_before_it_is_reached(self) -> None:
+        event = self.make("hipEventCreateWithFlags", 0)
+        self.assertEqual(self.hip.hipEventRecord(event, self.stream), SUCCESS)
+        self.assertNotEqual(self.hip.hipEventRecord(event, self.stream), SUCCESS)
+        self.assertEqual(self.hip.hipEventSynchronize(event), SUCCESS)
+        self.assertEqual(self.hip.hipEventRecord(event, self.stream), SUCCESS)
+
     def test_launches_beyond_the_limits_are_refused(self) -> None:
         for change in [{"threads": 320}, {"lds": 65537}, {"x": 0}, {"x": 1 << 24}, {"y": 1 << 16}]:
             with self.subTest(change):

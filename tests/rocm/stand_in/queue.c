@@ -45,7 +45,7 @@ static bool run(const command *what)
         return grid_run(what->kernel, what->params, what->grid);
     if (what->kind == COMMAND_COPY)
         memcpy(what->target, what->source, what->bytes);
-    else
+    if (what->kind == COMMAND_FILL)
         memory_fill(what->target, what->value, what->bytes);
     return true;
 }
@@ -125,8 +125,11 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
 {
     if (captured || !stream)
         return refuse(hipErrorInvalidHandle, "an event in a capture, or on the null stream");
-    *(event_state *)event = (event_state){.position = finished + waiting.count};
-    return hipSuccess;
+    event_state *state = (event_state *)event;
+    if (state->position > finished)
+        return refuse(hipErrorInvalidHandle, "recording an event that is still being recorded");
+    *state = (event_state){.position = finished + waiting.count + 1};
+    return queue_add(stream, &(command){.kind = COMMAND_EVENT});
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event)

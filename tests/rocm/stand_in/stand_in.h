@@ -34,6 +34,7 @@ void memory_fill(void *start, int value, size_t bytes);
 typedef struct command {
     enum {
         COMMAND_LAUNCH,
+        COMMAND_EVENT,
         COMMAND_COPY,
         COMMAND_FILL,
     } kind;
