@@ -25,6 +25,15 @@ static void append_part(text_buffer *content, json_object *part, api_error *erro
                    "...} is supported");
 }
 
+/* Takes over the value, which is NULL if memory ran out. */
+static void set_member(json_object *object, const char *key, json_object *value, api_error *error)
+{
+    if (value && json_object_object_add(object, key, value) == 0)
+        return;
+    json_object_put(value);
+    api_fail_no_memory(error);
+}
+
 /* Parts are joined by line breaks, as in vLLM, and null becomes an empty string. */
 static void flatten_content(json_object *message, api_error *error)
 {
@@ -43,12 +52,9 @@ static void flatten_content(json_object *message, api_error *error)
             api_check(error, "messages", buffer_append(&joined, span_of("\n"), &cause), &cause);
         append_part(&joined, json_object_array_get_idx(content, i), error);
     }
-    json_object *text = json_object_new_string_len(buffer_span(&joined).bytes, (int)joined.length);
+    set_member(message, "content",
+               json_object_new_string_len(buffer_span(&joined).bytes, (int)joined.length), error);
     free(joined.bytes);
-    if (!text || json_object_object_add(message, "content", text) != 0) {
-        json_object_put(text);
-        api_fail_no_memory(error);
-    }
 }
 
 /* Clients send back the messages that they got, nulls included, but templates ask whether a
@@ -82,15 +88,13 @@ static void unpack_arguments(json_object *call, size_t index, json_tally *tally,
         text = span_of("{}");
     api_error cause = {0};
     json_object *arguments = body_parse(text, tally, &cause);
-    if (!arguments) {
+    if (arguments)
+        set_member(function, "arguments", arguments, error);
+    else
         api_fail(
             error, cause.status, "messages",
             "the arguments in the tool_calls of message %zu must be the text of a JSON object: %s",
             index, cause.cause.message);
-    } else if (json_object_object_add(function, "arguments", arguments) != 0) {
-        json_object_put(arguments);
-        api_fail_no_memory(error);
-    }
 }
 
 static void tidy_calls(const json_object *message, size_t index, json_tally *tally,
@@ -111,9 +115,24 @@ static void tidy_message(json_object *message, size_t index, json_tally *tally, 
         API_REFUSE(error, "messages", "message %zu must be an object with a role", index);
         return;
     }
+    json_object *reasoning = json_member(message, "reasoning");
+    if (reasoning && !json_member(message, "reasoning_content"))
+        set_member(message, "reasoning_content", json_object_get(reasoning), error);
     drop_empty_members(message);
     tidy_calls(message, index, tally, error);
     flatten_content(message, error);
+}
+
+/* OpenAI's newer name. A template that does not know it would drop the message, or refuse it. */
+static void rename_developer(const chat_request *chat, const served_model *model, api_error *error)
+{
+    if (api_has_failed(error) || dialect_mentions(model, chat->tools != NULL, "developer"))
+        return;
+    for (size_t i = 0; i < json_length(chat->messages); i++) {
+        json_object *message = json_object_array_get_idx(chat->messages, i);
+        if (string_equals(json_member(message, "role"), "developer"))
+            set_member(message, "role", json_object_new_string("system"), error);
+    }
 }
 
 chat_request conversation_read(fields *body)
@@ -155,6 +174,7 @@ void conversation_encode(const chat_request *chat, const served_model *model, ap
         API_REFUSE(error, "messages",
                    "the model has no tokenizer, so it cannot chat: send token ids to "
                    "/v1/completions, or start the server with --tokenizer");
+    rename_developer(chat, model, error);
     if (api_has_failed(error))
         return;
     token_list tokens = {0};

@@ -13,13 +13,13 @@ static bool shows(const served_model *model, const char *text)
     return dialect_mentions(model, true, text);
 }
 
-/* Later models put other things than JSON behind the same markers. */
+/* Qwen3-Coder and its like put XML behind Hermes' marker. */
 static call_format detect_calls(const served_model *model)
 {
     if (shows(model, HERMES_CALL_START) && shows(model, "\"arguments\"") &&
         !shows(model, "<function="))
         return CALLS_HERMES;
-    if (shows(model, MISTRAL_CALL_START) && !shows(model, "[ARGS]"))
+    if (shows(model, MISTRAL_CALL_START))
         return CALLS_MISTRAL;
     return shows(model, "ipython") && shows(model, "\"parameters\": ") ? CALLS_LLAMA : CALLS_NONE;
 }

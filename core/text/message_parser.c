@@ -5,6 +5,8 @@
 enum {
     AT_START = IN_OPENING | IN_ANSWER_START,
     OUTSIDE_CALLS = AT_START | IN_CONTENT | IN_CALL_END,
+    AMONG_WORDS = IN_NAME_START | IN_NAME | IN_CALL_ID,
+    BEFORE_CALL = IN_CALL_START | AMONG_WORDS | IN_ARGUMENTS_START,
     LISTED_CALLS = CALLS_MISTRAL | CALLS_JSON,
 };
 
@@ -23,13 +25,15 @@ static const marker markers[] = {
     {"</tool_call>", CALLS_HERMES, IN_CALL_END, IN_CALL_END},
     {"<|python_tag|>", CALLS_LLAMA, AT_START | IN_CALL_END, IN_CALL_START},
     {";", CALLS_LLAMA, IN_CALL_END, IN_CALL_START},
-    {MISTRAL_CALL_START, CALLS_MISTRAL, OUTSIDE_CALLS, IN_CALL_START},
-    {"[", CALLS_MISTRAL, IN_CALL_START, IN_CALL_START},
+    {MISTRAL_CALL_START, CALLS_MISTRAL, OUTSIDE_CALLS, IN_NAME_START},
+    {"[CALL_ID]", CALLS_MISTRAL, IN_NAME, IN_CALL_ID},
+    {"[ARGS]", CALLS_MISTRAL, IN_NAME | IN_CALL_ID, IN_ARGUMENTS_START},
+    {"[", CALLS_MISTRAL, IN_NAME_START, IN_CALL_START},
     {"[", CALLS_JSON, AT_START, IN_CALL_START},
     {",", LISTED_CALLS, IN_CALL_END, IN_CALL_START},
     {"]", LISTED_CALLS, IN_CALL_END, IN_CALL_END},
     {"{", CALLS_LLAMA | CALLS_JSON, AT_START | IN_CALL_END, IN_CALL},
-    {"{", 0, IN_CALL_START, IN_CALL},
+    {"{", 0, IN_CALL_START | IN_NAME_START | IN_ARGUMENTS_START, IN_CALL},
 };
 
 message_parser message_parser_start(message_syntax syntax)
@@ -77,7 +81,7 @@ static text_span candidate_text(const message_parser *self)
 
 static void drop_held(message_parser *self)
 {
-    self->held.length = self->candidate = 0;
+    self->held.length = self->candidate = self->name_start = self->name_end = 0;
 }
 
 /* What was held is ordinary text after all. */
@@ -98,10 +102,32 @@ static void pass_marker(message_parser *self, const marker *found)
     self->drops_space = found->to == IN_THINKING || found->to == IN_ANSWER_START;
     if (found->to == IN_CALL)
         self->scanner = call_scanner_start();
-    else if (found->to == IN_CALL_START)
+    else if (found->to & BEFORE_CALL)
         self->candidate = self->held.length;
     else
         drop_held(self);
+}
+
+/* The last byte held belongs to a bare name, or to the model's id, which the server replaces. */
+static void pass_word_byte(message_parser *self)
+{
+    if (self->place == IN_NAME_START) {
+        self->place = IN_NAME;
+        self->name_start = self->candidate;
+    }
+    self->candidate = self->held.length;
+    if (self->place == IN_NAME)
+        self->name_end = self->held.length;
+}
+
+static tenon_status read_call(const message_parser *self, tool_call *call, tenon_error *error)
+{
+    const text_span name = span_slice(buffer_span(&self->held), self->name_start, self->name_end);
+    if (name.length > 0)
+        return tool_call_read_arguments(call, name, candidate_text(self), error);
+    /* Llama marks nothing, so only the arguments tell a call from an answer in JSON. */
+    return tool_call_read(call, candidate_text(self), &self->scanner, self->format == CALLS_LLAMA,
+                          error);
 }
 
 static tenon_status continue_call(message_parser *self, tenon_error *error)
@@ -114,9 +140,7 @@ static tenon_status continue_call(message_parser *self, tenon_error *error)
         return FAIL_NO_MEMORY(error, "a tool call");
     self->calls = calls;
 
-    /* Llama marks nothing, so only the arguments tell a call from an answer in JSON. */
-    const tenon_status status = tool_call_read(&calls[self->call_count], candidate_text(self),
-                                               &self->scanner, self->format == CALLS_LLAMA, error);
+    const tenon_status status = read_call(self, &calls[self->call_count], error);
     if (status == TENON_ERROR_INVALID)
         return release_held(self, error);
     TENON_TRY(status);
@@ -147,6 +171,10 @@ static tenon_status push_byte(message_parser *self, char byte, tenon_error *erro
         pass_marker(self, found);
     if (found)
         return TENON_OK;
+    if (candidate.length == 1 && self->place & AMONG_WORDS) {
+        pass_word_byte(self);
+        return TENON_OK;
+    }
     if (self->held.length == 1)
         return release_held(self, error);
 

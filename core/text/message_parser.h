@@ -14,7 +14,7 @@ typedef enum call_format {
     CALLS_NONE = 0,
     CALLS_HERMES = 1 << 0,  /* <tool_call>{...}</tool_call>, for each call; also Qwen's */
     CALLS_LLAMA = 1 << 1,   /* {...}; {...}, as the whole answer */
-    CALLS_MISTRAL = 1 << 2, /* [TOOL_CALLS][{...}, {...}] */
+    CALLS_MISTRAL = 1 << 2, /* [TOOL_CALLS][{...}, {...}], or [TOOL_CALLS]name[ARGS]{...} each */
     CALLS_JSON = 1 << 3,    /* {...} or [{...}, {...}], as a schema enforces it */
 } call_format;
 
@@ -37,6 +37,10 @@ typedef enum message_place {
     IN_CALL_START = 1 << 4, /* after a marker that promises a call */
     IN_CALL = 1 << 5,
     IN_CALL_END = 1 << 6,
+    IN_NAME_START = 1 << 7, /* after [TOOL_CALLS], where a list or a bare name may come */
+    IN_NAME = 1 << 8,
+    IN_CALL_ID = 1 << 9,
+    IN_ARGUMENTS_START = 1 << 10,
 } message_place;
 
 typedef struct message_parser {
@@ -47,8 +51,9 @@ typedef struct message_parser {
 
     call_format format;
     message_place place;
-    text_buffer held; /* may yet turn out to belong to a marker or a call */
-    size_t candidate; /* where in `held` that marker or call starts */
+    text_buffer held;            /* may yet turn out to belong to a marker or a call */
+    size_t candidate;            /* where in `held` that marker or call starts */
+    size_t name_start, name_end; /* in `held`, of a bare name; then the call is only arguments */
     bool drops_space;
     call_scanner scanner;
 } message_parser;

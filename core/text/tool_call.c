@@ -40,28 +40,40 @@ bool call_scanner_step(call_scanner *self, text_span text)
     return self->depth == 0;
 }
 
+static tenon_status fill(tool_call *self, text_span name, text_span arguments, tenon_error *error)
+{
+    if (name.length == 0 || arguments.length == 0)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "a call needs a name and arguments");
+    *self = (tool_call){0};
+    tenon_status status = buffer_append(&self->name, name, error);
+    if (status == TENON_OK)
+        status = buffer_append(&self->arguments, arguments, error);
+    if (status != TENON_OK)
+        tool_call_free(self);
+    return status;
+}
+
 tenon_status tool_call_read(tool_call *self, text_span text, const call_scanner *scanned,
                             bool needs_arguments, tenon_error *error)
 {
-    *self = (tool_call){0};
     json_object *root;
     TENON_TRY(json_parse(text.bytes, text.length, &root, error));
     const text_span name = json_span(json_member(root, "name"));
     text_span arguments = span_slice(text, scanned->arguments_start, scanned->arguments_end);
     if (!needs_arguments && json_object_object_length(root) == 1)
         arguments = span_of("{}");
-
-    tenon_status status = TENON_OK;
-    if (name.length == 0 || arguments.length == 0)
-        status = TENON_FAIL(error, TENON_ERROR_INVALID, "a call needs a name and arguments");
-    if (status == TENON_OK)
-        status = buffer_append(&self->name, name, error);
-    if (status == TENON_OK)
-        status = buffer_append(&self->arguments, arguments, error);
-    if (status != TENON_OK)
-        tool_call_free(self);
+    const tenon_status status = fill(self, name, arguments, error);
     json_object_put(root);
     return status;
+}
+
+tenon_status tool_call_read_arguments(tool_call *self, text_span name, text_span arguments,
+                                      tenon_error *error)
+{
+    json_object *root;
+    TENON_TRY(json_parse(arguments.bytes, arguments.length, &root, error));
+    json_object_put(root);
+    return fill(self, name, arguments, error);
 }
 
 void tool_call_free(tool_call *self)

@@ -26,6 +26,9 @@ bool call_scanner_step(call_scanner *self, text_span text);
 /* TENON_ERROR_INVALID if the scanned text is no call. On failure there is nothing to free. */
 tenon_status tool_call_read(tool_call *self, text_span text, const call_scanner *scanned,
                             bool needs_arguments, tenon_error *error);
+/* The same, where the name came apart and the text is only the arguments. */
+tenon_status tool_call_read_arguments(tool_call *self, text_span name, text_span arguments,
+                                      tenon_error *error);
 void tool_call_free(tool_call *self);
 
 #endif

@@ -3,4 +3,5 @@ server_scripts = tests/server/test_access.py tests/server/test_bad_input.py \
 	tests/server/test_protocol.py tests/server/test_tools.py
 TESTS += $(server_scripts)
 EXTRA_DIST += $(server_scripts) tests/server/running_server.py tests/server/server_case.py \
-	tests/server/oracle_clients.py tests/server/oracle_harness.py tests/server/tools.jinja
+	tests/server/oracle_clients.py tests/server/oracle_harness.py \
+	tests/server/oracle_templates.py tests/server/tools.jinja

@@ -5,12 +5,13 @@ import os
 import subprocess
 import tempfile
 import unittest
+from collections.abc import Sequence
 from pathlib import Path
 
 from engine.engine_case import BACKENDS, CONFIG, byte_tokenizer
 from model.seeded_model import seeded_weights, write_model
 from program import BUILD_DIR, PROGRAM
-from running_server import PATIENCE, Reply, Server
+from running_server import PATIENCE, Json, Reply, Server
 
 BEGIN, END = 256, 257  # the special tokens <s> and </s>
 MAX_LENGTH = 4096
@@ -26,17 +27,29 @@ LETTERS = list(b"abcdefghijklmnopqrstuvwxyz")
 IS_SANITIZED = "-fsanitize" in (BUILD_DIR / "Makefile").read_text()
 
 
-def write_chat_model(folder: Path) -> Path:
-    config = CONFIG | {"vocab_size": 258, "num_hidden_layers": 1, "eos_token_id": END}
-    config |= {"max_position_embeddings": MAX_LENGTH}
+def write_chat_model(folder: Path, scripts: Sequence[str] = (), special: str = "") -> Path:
+    """Each of `scripts` is one more token, from END + 1 on."""
+    config = CONFIG | {"vocab_size": END + 1 + len(scripts), "num_hidden_layers": 1}
+    config |= {"eos_token_id": END, "max_position_embeddings": MAX_LENGTH}
     write_model(folder, config, seeded_weights(config))
     tokenizer = byte_tokenizer()
-    for token, content in ((BEGIN, "<s>"), (END, "</s>")):
-        tokenizer["added_tokens"].append({"id": token, "content": content, "special": True})
+    for token, text in enumerate(["<s>", "</s>", *scripts], BEGIN):
+        is_special = token <= END or text == special
+        tokenizer["added_tokens"].append({"id": token, "content": text, "special": is_special})
     settings = {"bos_token": "<s>", "eos_token": "</s>", "chat_template": TEMPLATE}
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
     return folder
+
+
+def saying_token(token: int) -> Json:
+    """The fields that make this token the whole answer."""
+    tokens = [token]
+    return {
+        "allowed_token_ids": tokens,
+        "stop_token_ids": tokens,
+        "include_stop_str_in_output": True,
+    }
 
 
 class ServerCase(unittest.TestCase):

@@ -5,10 +5,8 @@ import json
 import unittest
 from pathlib import Path
 
-from engine.engine_case import CONFIG
-from model.seeded_model import seeded_weights, write_model
 from running_server import CHAT, Json, Server
-from server_case import END, MAX_LENGTH, ServerCase
+from server_case import END, ServerCase, saying_token, write_chat_model
 
 Summary = tuple[str, str, list[tuple[str, Json]], str]  # reasoning, content, calls, finish
 
@@ -19,6 +17,7 @@ SCRIPTS = {
     "hermes": f"Now.\n<tool_call>\n{SAW_TEXT}\n</tool_call>\n<tool_call>{GLUE_TEXT}</tool_call>",
     "llama3_json": f"{SAW_TEXT}; {GLUE_TEXT}",
     "mistral": f"[TOOL_CALLS] [{SAW_TEXT}, {GLUE_TEXT}]",
+    "bare": '[TOOL_CALLS]saw[ARGS]{"wood": "é"}[TOOL_CALLS]glue[CALL_ID]a1b2c3d4e[ARGS]{}',
     "thought": "<think>\nOak?\n</think>\n\nAsh.",
     "rest": "Oak?</think>Ash.",
     "special": "[TOOL_CALLS]",
@@ -41,12 +40,7 @@ THINKER = HERMES + "{{ '<think>\\n' if begins }}"
 
 
 def saying(script: str) -> Json:
-    tokens = [TOKENS[script]]
-    return {
-        "allowed_token_ids": tokens,
-        "stop_token_ids": tokens,
-        "include_stop_str_in_output": True,
-    }
+    return saying_token(TOKENS[script])
 
 
 def named(name: str) -> Json:
@@ -67,15 +61,8 @@ class Tools(ServerCase):
     @classmethod
     def setUpClass(cls) -> None:
         super().setUpClass()
-        config = CONFIG | {"vocab_size": END + 1 + len(SCRIPTS), "num_hidden_layers": 1}
-        config |= {"eos_token_id": END, "max_position_embeddings": MAX_LENGTH}
-        tokenizer = json.loads((cls.model / "tokenizer.json").read_text())
-        tokenizer["added_tokens"] += [
-            {"id": TOKENS[name], "content": text, "special": name == "special"}
-            for name, text in SCRIPTS.items()
-        ]
-        cls.model = write_model(cls.folder / "scripted", config, seeded_weights(config))
-        (cls.model / "tokenizer.json").write_text(json.dumps(tokenizer))
+        scripts = list(SCRIPTS.values())
+        cls.model = write_chat_model(cls.folder / "scripted", scripts, SCRIPTS["special"])
         cls.server = cls.share_server("--chat-template", THINKER)
 
     def ask(self, server: Server, **fields: object) -> Summary:
@@ -106,13 +93,14 @@ class Tools(ServerCase):
         for script, flags in (
             ("llama3_json", ["--chat-template", '{{ tools }} ipython "parameters": ']),
             ("mistral", ["--chat-template", "{{ tools }} [TOOL_CALLS]"]),
+            ("bare", ["--chat-template", "{{ tools }} [TOOL_CALLS] [ARGS]"]),
             ("llama3_json", ["--chat-template", HERMES, "--tool-call-parser=llama3_json"]),
         ):
             server = self.serve("--enable-auto-tool-choice", *flags)
             found = self.ask(server, **saying(script))
             self.assertEqual(found, ("", "", [SAW, GLUE], "tool_calls"))
             seen = self.ask(server, **saying("special"))[1]
-            self.assertEqual(seen, SCRIPTS["special"] if script == "mistral" else "")
+            self.assertEqual(seen, SCRIPTS["special"] if script in ("mistral", "bare") else "")
 
     def test_forced_calls_satisfy_their_schemas(self) -> None:
         for seed in range(8):
@@ -161,6 +149,16 @@ class Tools(ServerCase):
         prompt = bytes(self.server.post("/tokenize", **body)["tokens"]).decode()
         for part in (json.dumps(TOOLS[0]["function"]), f"<tool_call>{SAW_TEXT}<", "tool\ncut"):
             self.assertIn(part, prompt)
+
+    def test_a_template_gets_roles_and_thoughts_under_the_names_that_it_knows(self) -> None:
+        messages = [
+            {"role": "developer", "content": "a"},
+            {"role": "assistant", "content": "b", "reasoning": "Oak?"},
+        ]
+        loop = "{% for m in messages %}{{ m.role }}:{{ m.reasoning_content }};{% endfor %}"
+        for template, role in ((loop, "system"), (loop + "{{ '' if developer }}", "developer")):
+            tokens = self.serve("--chat-template", template).post("/tokenize", messages=messages)
+            self.assertEqual(bytes(tokens["tokens"]).decode(), f"{role}:;assistant:Oak?;")
 
     def test_refusals(self) -> None:
         def tool(parameters: Json) -> list[Json]:
