@@ -3,7 +3,6 @@
 #include "server/body.h"
 #include "server/dialect.h"
 #include "server/tools.h"
-#include "text/component.h"
 
 #include <stdlib.h>
 
@@ -15,10 +14,10 @@ static const idle_field idle_fields[] = {
 static void append_part(text_buffer *content, json_object *part, api_error *error)
 {
     json_object *text =
-        string_equals(json_member(part, "type"), "text") ? json_member(part, "text") : part;
+        json_is_text(json_member(part, "type"), "text") ? json_member(part, "text") : part;
     tenon_error cause;
     if (json_object_is_type(text, json_type_string))
-        api_check(error, "messages", buffer_append(content, string_span(text), &cause), &cause);
+        api_check(error, "messages", buffer_append(content, json_span(text), &cause), &cause);
     else
         API_REFUSE(error, "messages",
                    "a part of a message's content is not text: only {\"type\": \"text\", \"text\": "
@@ -130,7 +129,7 @@ static void rename_developer(const chat_request *chat, const served_model *model
         return;
     for (size_t i = 0; i < json_length(chat->messages); i++) {
         json_object *message = json_object_array_get_idx(chat->messages, i);
-        if (string_equals(json_member(message, "role"), "developer"))
+        if (json_is_text(json_member(message, "role"), "developer"))
             set_member(message, "role", json_object_new_string("system"), error);
     }
 }

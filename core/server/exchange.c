@@ -152,6 +152,13 @@ void exchange_reply_error(exchange *self, const api_error *error)
     reply_written(self, error->status, &body);
 }
 
+void exchange_refuse(exchange *self, http_status status, const char *message)
+{
+    api_error error = {0};
+    api_fail(&error, status, NULL, "%s", message);
+    exchange_reply_error(self, &error);
+}
+
 /* ---- Streams ---- */
 
 void exchange_stream_begin(exchange *self)

@@ -32,6 +32,7 @@ void exchange_add_header(exchange *self, const char *name, const char *value);
 void exchange_reply(exchange *self, http_status status, const char *content_type, text_span body);
 void exchange_reply_json(exchange *self, json_writer *body); /* frees the body */
 void exchange_reply_error(exchange *self, const api_error *error);
+void exchange_refuse(exchange *self, http_status status, const char *message);
 
 /* Whoever answers later. Neither call comes from inside a function of this file. */
 typedef struct exchange_holder {

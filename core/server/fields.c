@@ -1,6 +1,5 @@
 #include "server/fields.h"
 
-#include "base/json.h"
 #include "config/spelling.h"
 
 #include <float.h>
@@ -138,18 +137,6 @@ void fields_finish(fields *self)
          json_object_iter_next(&at))
         if (json_object_iter_peek_value(&at))
             refuse_unless_taken(self, json_object_iter_peek_name(&at));
-}
-
-text_span string_span(json_object *string)
-{
-    return (text_span){json_object_get_string(string), (size_t)json_object_get_string_len(string)};
-}
-
-bool string_equals(json_object *value, const char *text)
-{
-    return json_object_is_type(value, json_type_string) &&
-           string_span(value).length == strlen(text) &&
-           span_starts_with(string_span(value), span_of(text));
 }
 
 int32_t *token_array_read(json_object *array, const char *name, uint32_t vocab_size,

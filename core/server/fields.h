@@ -3,8 +3,7 @@
 #define TENON_SERVER_FIELDS_H
 
 #include "server/api_error.h"
-
-#include <json_object.h>
+#include "text/json_text.h"
 
 #define FIELDS_MAX 96
 
@@ -40,9 +39,6 @@ void fields_pass_idle(fields *self, const idle_field *list);
 /* Fails for the first field that is neither null nor taken. */
 void fields_finish(fields *self);
 
-/* Of a JSON string, which may hold NUL. Borrowed. */
-text_span string_span(json_object *string);
-bool string_equals(json_object *value, const char *text);
 /* An array of ids below vocab_size, which the caller frees; NULL on failure. */
 int32_t *token_array_read(json_object *array, const char *name, uint32_t vocab_size,
                           api_error *error);

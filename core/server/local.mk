@@ -30,6 +30,7 @@ tenon_SOURCES += \
 	core/server/served_model.c core/server/served_model.h \
 	core/server/server.c core/server/server.h \
 	core/server/service.h \
+	core/server/status_routes.c core/server/status_routes.h \
 	core/server/timings.c core/server/timings.h \
 	core/server/token_label.c core/server/token_label.h \
 	core/server/token_log.c core/server/token_log.h \

@@ -24,7 +24,7 @@ static const idle_field idle_fields[] = {
 void request_read_model(fields *body, const served_model *model)
 {
     json_object *name = field_take_typed(body, "model", json_type_string);
-    if (name && string_span(name).length > 0 && !name_list_has(&model->names, string_span(name)))
+    if (name && json_span(name).length > 0 && !name_list_has(&model->names, json_span(name)))
         api_fail(body->error, STATUS_NOT_FOUND, "model",
                  "the model `%.150s` does not exist: this server has `%.150s`",
                  json_object_get_string(name), model->names.names[0]);
@@ -68,6 +68,18 @@ void request_make_prompts(api_request *self, size_t count, api_error *error)
         self->prompt_count = (uint32_t)count;
     else
         api_fail_no_memory(error);
+}
+
+void prompt_tokenize(api_prompt *prompt, text_span text, bool adds_special,
+                     const served_model *model, api_error *error)
+{
+    if (api_has_failed(error))
+        return;
+    tenon_error cause;
+    const tenon_status status = tenon_tokenize(model->engine, (tenon_text){text.bytes, text.length},
+                                               adds_special ? TENON_TOKENIZE_ADD_SPECIAL : 0,
+                                               &prompt->tokens, &prompt->length, &cause);
+    api_check(error, "prompt", status, &cause);
 }
 
 static uint64_t most_logprob_values(const api_request *self, uint32_t max_model_len)

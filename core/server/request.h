@@ -28,7 +28,7 @@ typedef struct api_request {
     bool echoes, wants_logprobs, wants_token_ids, spells_tokens_as_ids;
 } api_request;
 
-/* Each of these reports through body->error, and does nothing once that has failed. */
+/* Each of these reports through its api_error, and does nothing once that has failed. */
 
 /* Fails with 404 if the request names another model. */
 void request_read_model(fields *body, const served_model *model);
@@ -37,6 +37,8 @@ void request_read_shared(api_request *self, fields *body, const served_model *mo
 void request_read_sampling(api_request *self, fields *body, const served_model *model);
 void request_read_format(api_request *self, fields *body);
 void request_make_prompts(api_request *self, size_t count, api_error *error);
+void prompt_tokenize(api_prompt *prompt, text_span text, bool adds_special,
+                     const served_model *model, api_error *error);
 /* Once the prompts are there: refuses what could never run. */
 void request_check(const api_request *self, const served_model *model, api_error *error);
 

@@ -20,13 +20,7 @@ static void read_tokens(api_prompt *prompt, json_object *given, const prompt_opt
         prompt->tokens = token_array_read(given, "prompt", model->info->vocab_size, error);
         prompt->length = json_object_array_length(given);
     } else if (json_object_is_type(given, json_type_string)) {
-        const text_span text = string_span(given);
-        const uint32_t flags = options->adds_special ? TENON_TOKENIZE_ADD_SPECIAL : 0;
-        tenon_error cause;
-        api_check(error, "prompt",
-                  tenon_tokenize(model->engine, (tenon_text){text.bytes, text.length}, flags,
-                                 &prompt->tokens, &prompt->length, &cause),
-                  &cause);
+        prompt_tokenize(prompt, json_span(given), options->adds_special, model, error);
     } else {
         API_REFUSE(error, "prompt",
                    "prompt must be a string, an array of token ids, or an array of either");
@@ -50,7 +44,7 @@ static void read_prompt(api_prompt *prompt, json_object *given, const prompt_opt
     text_buffer *echo = &prompt->echo;
     const tenon_status status =
         json_object_is_type(given, json_type_string) && dropped == 0
-            ? buffer_append(echo, string_span(given), &cause)
+            ? buffer_append(echo, json_span(given), &cause)
             : tenon_detokenize(model->engine, prompt->tokens, prompt->length, 0, &echo->bytes,
                                &echo->length, &cause);
     api_check(error, "prompt", status, &cause);

@@ -25,11 +25,11 @@ void request_read_format(api_request *self, fields *body)
         return;
     json_object *type = field_require(&format, "type", json_type_string);
     const char *schema = NULL;
-    if (string_equals(type, "json_object"))
+    if (json_is_text(type, "json_object"))
         schema = "{\"type\": \"object\"}";
-    else if (string_equals(type, "json_schema"))
+    else if (json_is_text(type, "json_schema"))
         schema = read_schema(&format);
-    else if (!string_equals(type, "text"))
+    else if (!json_is_text(type, "text"))
         API_REFUSE(body->error, name, "the type of %s must be text, json_object or json_schema",
                    name);
     fields_finish(&format);

@@ -30,8 +30,7 @@ static void read_stop_strings(tenon_request *sampling, fields *body)
         }
         text_buffer copy = {0};
         tenon_error cause;
-        if (!api_check(body->error, "stop", buffer_append(&copy, string_span(item), &cause),
-                       &cause))
+        if (!api_check(body->error, "stop", buffer_append(&copy, json_span(item), &cause), &cause))
             return;
         strings[sampling->stop_string_count++] = (tenon_text){copy.bytes, copy.length};
     }

@@ -2,97 +2,11 @@
 
 #include "config/text.h"
 #include "server/job.h"
-#include "server/metrics.h"
+#include "server/status_routes.h"
 #include "server/tokenizer_routes.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-
-static const char model_path[] = "/v1/models/";
-
-static void refuse(exchange *client, http_status status, const char *message)
-{
-    api_error error = {0};
-    api_fail(&error, status, NULL, "%s", message);
-    exchange_reply_error(client, &error);
-}
-
-static void get_readiness(service *owner, exchange *client)
-{
-    (void)owner;
-    exchange_reply(client, STATUS_OK, NULL, span_of(""));
-}
-
-static void get_liveness(service *owner, exchange *client)
-{
-    if (owner->has_failed)
-        refuse(client, STATUS_UNAVAILABLE, "the engine has failed: see the server's log");
-    else
-        exchange_reply(client, STATUS_OK, NULL, span_of(""));
-}
-
-static void get_version(service *owner, exchange *client)
-{
-    (void)owner;
-    json_writer out = {0};
-    emit_object(&out, NULL);
-    emit_string(&out, "version", tenon_version());
-    emit_object_end(&out);
-    exchange_reply_json(client, &out);
-}
-
-static void get_metrics(service *owner, exchange *client)
-{
-    text_buffer text = {0};
-    FILE *page = open_memstream(&text.bytes, &text.length);
-    if (page)
-        metrics_write(page, owner);
-    if (page && fclose(page) == 0)
-        exchange_reply(client, STATUS_OK, "text/plain; version=0.0.4; charset=utf-8",
-                       buffer_span(&text));
-    else
-        refuse(client, STATUS_UNAVAILABLE, "the server is out of memory");
-    free(text.bytes);
-}
-
-static void get_models(service *owner, exchange *client)
-{
-    json_writer out = {0};
-    emit_object(&out, NULL);
-    emit_string(&out, "object", "list");
-    emit_array(&out, "data");
-    for (size_t i = 0; i < owner->model.names.count; i++)
-        served_model_emit(&out, &owner->model, owner->model.names.names[i]);
-    emit_array_end(&out);
-    emit_object_end(&out);
-    exchange_reply_json(client, &out);
-}
-
-static void get_model(service *owner, exchange *client)
-{
-    size_t length = 0;
-    char *name = evhttp_uridecode(exchange_path(client) + strlen(model_path), false, &length);
-    if (name && name_list_has(&owner->model.names, (text_span){name, length})) {
-        json_writer out = {0};
-        served_model_emit(&out, &owner->model, name);
-        exchange_reply_json(client, &out);
-    } else {
-        refuse(client, STATUS_NOT_FOUND, "that model does not exist: see /v1/models");
-    }
-    free(name);
-}
-
-static void get_tokenizer_info(service *owner, exchange *client)
-{
-    if (!owner->model.tokenizer) {
-        refuse(client, STATUS_NOT_FOUND, "the model has no tokenizer");
-        return;
-    }
-    json_writer out = {0};
-    answer_tokenizer_info(&out, &owner->model);
-    exchange_reply_json(client, &out);
-}
 
 static const endpoint completions = {
     .read = request_read_completion,
@@ -115,7 +29,7 @@ static const endpoint detokenize = {.answer = answer_detokenize};
 
 typedef struct route {
     const char *path; /* one that ends with a slash takes all that is below it */
-    void (*get)(service *owner, exchange *client);
+    status_route *get;
     const endpoint *post;
     bool needs_no_key, needs_no_model;
 } route;
@@ -124,7 +38,7 @@ static const route routes[] = {
     {"/v1/completions", .post = &completions},
     {"/v1/chat/completions", .post = &chat_completions},
     {"/v1/models", .get = get_models},
-    {model_path, .get = get_model},
+    {MODEL_PATH, .get = get_model},
     {"/tokenize", .post = &tokenize},
     {"/detokenize", .post = &detokenize},
     {"/tokenizer_info", .get = get_tokenizer_info},
@@ -175,8 +89,8 @@ void routes_dispatch(service *owner, exchange *client)
         exchange_add_header(client, "Connection", "close");
     const route *target = find_route(exchange_path(client));
     if (!target) {
-        refuse(client, STATUS_NOT_FOUND,
-               "there is no such route: the protocol's are under /v1, such as /v1/models");
+        exchange_refuse(client, STATUS_NOT_FOUND,
+                        "there is no such route: the protocol's are under /v1, such as /v1/models");
         return;
     }
     if (exchange_method(client) == EVHTTP_REQ_OPTIONS) {

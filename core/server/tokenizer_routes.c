@@ -10,15 +10,7 @@ static void tokenize_text(api_prompt *prompt, fields *body, const served_model *
     bool adds_special = true;
     field_bool(body, "add_special_tokens", &adds_special);
     fields_finish(body);
-    if (api_has_failed(body->error))
-        return;
-    const text_span text = string_span(given);
-    tenon_error cause;
-    api_check(body->error, "prompt",
-              tenon_tokenize(model->engine, (tenon_text){text.bytes, text.length},
-                             adds_special ? TENON_TOKENIZE_ADD_SPECIAL : 0, &prompt->tokens,
-                             &prompt->length, &cause),
-              &cause);
+    prompt_tokenize(prompt, json_span(given), adds_special, model, body->error);
 }
 
 static void tokenize_chat(api_prompt *prompt, fields *body, const served_model *model)

@@ -1,6 +1,5 @@
 /* The schema of forced calls. The parameters of tool i become its definition "i". */
 #include "server/tools.h"
-#include "text/component.h"
 
 #include <json_object_iterator.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "server/tools.h"
 
 #include "server/dialect.h"
-#include "text/component.h"
+#include "text/vocabulary.h"
 
 enum {
     MAX_TOOLS = 1024
@@ -14,7 +14,7 @@ static json_object *name_of(const json_object *tool)
 
 static bool is_function(const json_object *tool)
 {
-    return string_equals(json_member(tool, "type"), "function") &&
+    return json_is_text(json_member(tool, "type"), "function") &&
            json_span(name_of(tool)).length > 0;
 }
 
@@ -28,19 +28,29 @@ static size_t find_tool(const json_object *tools, json_object *name)
     return index;
 }
 
-static void check_tool(const json_object *tools, size_t index, api_error *error)
+/* `names` has those of the tools before it. */
+static bool is_new_name(const json_object *tool, vocabulary *names, api_error *error)
 {
-    const json_object *tool = json_object_array_get_idx(tools, index);
+    const uint32_t earlier_count = names->size;
+    uint32_t id = earlier_count;
+    tenon_error cause;
+    api_check(error, "tools", vocabulary_intern(names, json_span(name_of(tool)), &id, &cause),
+              &cause);
+    return id == earlier_count;
+}
+
+static void check_tool(const json_object *tool, size_t index, vocabulary *names, api_error *error)
+{
     const json_object *parameters = json_member(json_member(tool, "function"), "parameters");
     json_object *type = json_member(parameters, "type");
     if (!is_function(tool))
         API_REFUSE(error, "tools",
                    "tool %zu must be {\"type\": \"function\", \"function\": {\"name\": ...}}",
                    index);
-    else if (find_tool(tools, name_of(tool)) < index)
+    else if (!is_new_name(tool, names, error))
         API_REFUSE(error, "tools", "tool %zu has the name of an earlier one: rename it", index);
     else if ((parameters && !json_object_is_type(parameters, json_type_object)) ||
-             (type && !string_equals(type, "object")))
+             (type && !json_is_text(type, "object")))
         API_REFUSE(error, "tools", "the parameters of tool %zu must be the schema of an object",
                    index);
 }
@@ -50,8 +60,10 @@ json_object *tools_read(fields *body)
     json_object *tools = field_take_typed(body, "tools", json_type_array);
     if (json_length(tools) > MAX_TOOLS)
         API_REFUSE(body->error, "tools", "there are more than %d tools: send fewer", MAX_TOOLS);
+    vocabulary names = {0};
     for (size_t i = 0; i < json_length(tools) && !api_has_failed(body->error); i++)
-        check_tool(tools, i, body->error);
+        check_tool(json_object_array_get_idx(tools, i), i, &names, body->error);
+    vocabulary_free(&names);
     return json_length(tools) > 0 ? tools : NULL;
 }
 
@@ -61,9 +73,9 @@ tool_choice tool_choice_read(fields *body, const json_object *tools)
     tool_choice self = {.tools = tools, .allows_parallel = true};
     field_bool(body, "parallel_tool_calls", &self.allows_parallel);
     json_object *given = field_take(body, name);
-    if (!given || string_equals(given, "auto")) {
+    if (!given || json_is_text(given, "auto")) {
         self.mode = tools ? TOOLS_AUTO : TOOLS_UNUSED;
-    } else if (string_equals(given, "required")) {
+    } else if (json_is_text(given, "required")) {
         self.mode = TOOLS_REQUIRED;
         if (!tools)
             API_REFUSE(body->error, name, "%s requires a call, but there are no tools: add one",
@@ -74,7 +86,7 @@ tool_choice tool_choice_read(fields *body, const json_object *tools)
         if (self.named == json_length(tools))
             API_REFUSE(body->error, name, "%s names \"%.64s\", which is not in tools: add it", name,
                        json_object_get_string(name_of(given)));
-    } else if (!string_equals(given, "none")) {
+    } else if (!json_is_text(given, "none")) {
         API_REFUSE(body->error, name,
                    "%s must be none, auto, required, or {\"type\": \"function\", \"function\": "
                    "{\"name\": ...}}",

@@ -1,9 +1,10 @@
 #include "text/added_tokens.h"
 
-#include "text/component.h"
+#include "text/json_text.h"
 #include "text/unicode.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 typedef struct trie_node {
     uint32_t first_child, next_sibling;
@@ -182,10 +183,11 @@ uint32_t added_scan_next(added_scan *scan, text_span *before)
             continue;
 
         /* A token of white space may lie within what the one before it swallowed. */
-        *before = span_slice(text, scan->taken, start > scan->taken ? start : scan->taken);
+        *before = span_slice(text, scan->taken, MAX(start, scan->taken));
         if (token->strip_left)
             *before = without_trailing_space(*before);
-        scan->taken = token->strip_right ? skip_space(text, scan->cursor) : scan->cursor;
+        scan->taken =
+            token->strip_right ? skip_space(text, MAX(scan->cursor, scan->taken)) : scan->cursor;
         return id;
     }
     *before = span_slice(text, scan->taken, text.length);

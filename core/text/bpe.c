@@ -14,13 +14,6 @@ typedef struct bpe_symbol {
     int32_t previous, next; /* negative at the ends */
 } bpe_symbol;
 
-/* A merge of the symbol at `position` with its successor, possible at the time it was queued. */
-typedef struct bpe_candidate {
-    uint32_t rank;
-    int32_t position;
-    uint32_t merged;
-} bpe_candidate;
-
 /* The slot of this pair, or the free one where it belongs. */
 static bpe_merge *merge_slot(const bpe_model *self, uint32_t left, uint32_t right)
 {
@@ -80,37 +73,7 @@ void bpe_free(bpe_model *self)
 void bpe_scratch_free(bpe_scratch *scratch)
 {
     free(scratch->symbols);
-    free(scratch->heap);
-}
-
-static bool comes_first(bpe_candidate a, bpe_candidate b)
-{
-    return a.rank != b.rank ? a.rank < b.rank : a.position < b.position;
-}
-
-static void heap_push(bpe_scratch *scratch, bpe_candidate candidate)
-{
-    size_t at = scratch->heap_count++;
-    for (; at > 0 && comes_first(candidate, scratch->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        scratch->heap[at] = scratch->heap[(at - 1) / 2];
-    scratch->heap[at] = candidate;
-}
-
-static bpe_candidate heap_pop(bpe_scratch *scratch)
-{
-    bpe_candidate *heap = scratch->heap;
-    const size_t count = --scratch->heap_count;
-    const bpe_candidate first = heap[0], last = heap[count];
-    size_t at = 0;
-    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-        if (child + 1 < count && comes_first(heap[child + 1], heap[child]))
-            child++;
-        if (!comes_first(heap[child], last))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return first;
+    merge_queue_free(&scratch->queue);
 }
 
 /* The merge of a symbol with its successor, or NULL. */
@@ -127,7 +90,7 @@ static void queue_merge(const bpe_model *self, bpe_scratch *scratch, int32_t pos
 {
     const bpe_merge *merge = merge_at(self, scratch->symbols, position);
     if (merge)
-        heap_push(scratch, (bpe_candidate){merge->rank, position, merge->merged});
+        merge_queue_push(&scratch->queue, (merge_candidate){merge->rank, position, merge->merged});
 }
 
 static void merge_symbols(const bpe_model *self, bpe_scratch *scratch, int32_t count)
@@ -140,8 +103,7 @@ static void merge_symbols(const bpe_model *self, bpe_scratch *scratch, int32_t c
     for (int32_t i = 0; i < count; i++)
         queue_merge(self, scratch, i);
 
-    while (scratch->heap_count) {
-        const bpe_candidate best = heap_pop(scratch);
+    for (merge_candidate best; merge_queue_pop(&scratch->queue, &best);) {
         const bpe_merge *merge = merge_at(self, symbols, best.position);
         if (!merge || merge->merged != best.merged)
             continue; /* a neighbour has merged since */
@@ -190,7 +152,7 @@ static int32_t split_into_symbols(const bpe_model *self, text_span word, bpe_sym
     return count;
 }
 
-static tenon_status reserve_scratch(bpe_scratch *scratch, size_t length, tenon_error *error)
+static tenon_status reserve_symbols(bpe_scratch *scratch, size_t length, tenon_error *error)
 {
     if (length > INT32_MAX)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the text is over 2 GiB: send it in parts");
@@ -199,12 +161,6 @@ static tenon_status reserve_scratch(bpe_scratch *scratch, size_t length, tenon_e
     if (!symbols)
         return FAIL_NO_MEMORY(error, "tokenizing");
     scratch->symbols = symbols;
-    /* Each of fewer than `length` merges takes one candidate and queues at most two. */
-    bpe_candidate *heap =
-        array_grow(scratch->heap, &scratch->heap_capacity, 2 * length, sizeof *heap);
-    if (!heap)
-        return FAIL_NO_MEMORY(error, "tokenizing");
-    scratch->heap = heap;
     return TENON_OK;
 }
 
@@ -216,8 +172,10 @@ tenon_status bpe_encode(const bpe_model *self, text_span word, bpe_scratch *scra
     if (whole != TOKEN_NONE)
         return token_list_append(tokens, &whole, 1, error);
 
-    TENON_TRY(reserve_scratch(scratch, word.length, error));
+    TENON_TRY(reserve_symbols(scratch, word.length, error));
     const int32_t count = split_into_symbols(self, word, scratch->symbols);
+    /* Each of fewer than `count` merges takes one candidate and queues at most two. */
+    TENON_TRY(merge_queue_reset(&scratch->queue, 2 * (uint32_t)count, error));
     merge_symbols(self, scratch, count);
     for (int32_t at = count ? 0 : -1; at >= 0; at = scratch->symbols[at].next)
         TENON_TRY(token_list_append(tokens, &scratch->symbols[at].id, 1, error));

@@ -3,6 +3,7 @@
 #define TENON_TEXT_BPE_H
 
 #include "text/byte_level.h"
+#include "text/merge_queue.h"
 #include "text/vocabulary.h"
 
 typedef struct bpe_merge {
@@ -32,8 +33,7 @@ void bpe_free(bpe_model *self);
 typedef struct bpe_scratch {
     struct bpe_symbol *symbols;
     size_t symbol_capacity;
-    struct bpe_candidate *heap;
-    size_t heap_count, heap_capacity;
+    merge_queue queue;
 } bpe_scratch;
 
 void bpe_scratch_free(bpe_scratch *scratch);

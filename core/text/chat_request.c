@@ -1,5 +1,5 @@
 #include "text/chat.h"
-#include "text/component.h"
+#include "text/json_text.h"
 
 #include <json_object_iterator.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "text/chat_source.h"
 
-#include "text/component.h"
+#include "text/json_text.h"
 
 #include <string.h>
 

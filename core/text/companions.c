@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "text/component.h"
+#include "text/json_text.h"
 #include "text/token_list.h"
 #include "text/vocabulary_json.h"
 

@@ -2,8 +2,7 @@
 #ifndef TENON_TEXT_COMPONENT_H
 #define TENON_TEXT_COMPONENT_H
 
-#include "base/json.h"
-#include "text/buffer.h"
+#include "text/json_text.h"
 
 typedef struct component_type {
     const char *name;
@@ -24,13 +23,5 @@ tenon_status components_read(const json_object *root, const component_role *role
 
 /* Says that `what` is not supported, and what is. */
 tenon_status component_refuse(const char *what, const char *supported, tenon_error *error);
-
-/* Borrowed, and empty for anything but a string. */
-text_span json_span(const json_object *string);
-/* The same, for a member that must be UTF-8 and not empty. */
-tenon_status json_require_text(const json_object *object, const char *key, text_span *text,
-                               tenon_error *error);
-/* Zero for anything but an array. */
-size_t json_length(const json_object *array);
 
 #endif

@@ -16,6 +16,8 @@ libcore_la_SOURCES += \
 	core/text/format_sentencepiece.c \
 	core/text/formats.h \
 	core/text/frame.c core/text/frame.h \
+	core/text/json_text.c core/text/json_text.h \
+	core/text/merge_queue.c core/text/merge_queue.h \
 	core/text/message_parser.c core/text/message_parser.h \
 	core/text/normalizer.c core/text/normalizer.h \
 	core/text/pattern.c core/text/pattern.h \

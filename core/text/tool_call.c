@@ -1,6 +1,6 @@
 #include "text/tool_call.h"
 
-#include "text/component.h"
+#include "text/json_text.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* What recorded cases cannot show of the interpreter: refusals, dates, bounds and damage. */
 #include "base/random.h"
-#include "text/component.h"
 #include "text/jinja/jinja.h"
 #include "text/jinja/json.h"
+#include "text/json_text.h"
 
 #include "../base/testing.h"
 

@@ -1,7 +1,7 @@
 /* Holds chats to what transformers made of them: recorded.json, or the file that is named. */
 #include "../base/testing.h"
 #include "text/chat.h"
-#include "text/component.h"
+#include "text/json_text.h"
 
 #include <unistd.h>
 

@@ -1,11 +1,11 @@
 /* Schemas against the jsonschema package's recorded verdicts, and masks against their definition.
  */
 #include "base/random.h"
-#include "text/component.h"
 #include "text/grammar/automaton.h"
 #include "text/grammar/matcher.h"
 #include "text/grammar/schema.h"
 #include "text/grammar/schema_cache.h"
+#include "text/json_text.h"
 
 #include "../base/testing.h"
 

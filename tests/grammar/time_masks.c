@@ -1,8 +1,8 @@
 /* Times compiling and masking over the valid documents of recorded.json, each from a cold start.
  * Usage, in the source folder: build/tests/grammar/time_masks TOKENIZER-FOLDER */
-#include "text/component.h"
 #include "text/grammar/matcher.h"
 #include "text/grammar/schema.h"
+#include "text/json_text.h"
 
 #include "../base/testing.h"
 

@@ -4,4 +4,4 @@ server_scripts = tests/server/test_access.py tests/server/test_bad_input.py \
 TESTS += $(server_scripts)
 EXTRA_DIST += $(server_scripts) tests/server/running_server.py tests/server/server_case.py \
 	tests/server/oracle_clients.py tests/server/oracle_harness.py \
-	tests/server/oracle_templates.py tests/server/tools.jinja
+	tests/server/measure_growth.py tests/server/oracle_templates.py tests/server/tools.jinja

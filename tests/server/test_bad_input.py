@@ -129,6 +129,8 @@ class BadInput(ServerCase):
     def test_limits_on_size(self) -> None:
         self.assert_error(self.server.call(COMPLETIONS, b" " * 1_000_001), 413, "max_request_bytes")
         self.assertEqual(self.server.call(COMPLETIONS, b" " * 3_000_000).status, 413)
+        for length, status in ((32_000, 200), (33_000, 400)):
+            self.assertEqual(self.server.call(COMPLETIONS, PROMPT, Pad="x" * length).status, status)
         scores = {"prompt": ["x" * 2000] * 100, "echo": True, "logprobs": 20}
         self.assert_error(self.server.call(COMPLETIONS, scores), 400, "log-probabilities")
 

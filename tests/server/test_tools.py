@@ -169,6 +169,7 @@ class Tools(ServerCase):
             return {"messages": [{"role": "assistant", "tool_calls": calls}]}
 
         for change, mention in (
+            ({"tools": [named(str(n)) for n in range(1025)]}, "more than 1024 tools"),
             ({"tools": TOOLS * 2}, "name of an earlier one"),
             ({"tools": tool({"type": "string"})}, "schema of an object"),
             ({"tools": tool({"minProperties": 1}), "tool_choice": "required"}, "minProperties"),

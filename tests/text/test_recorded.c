@@ -1,6 +1,6 @@
 /* Replays the cases.json in each folder of recorded/, or of the folder named as the argument. */
 #include "base/file.h"
-#include "text/component.h"
+#include "text/json_text.h"
 #include "text/tokenizer.h"
 
 #include "../base/testing.h"

@@ -1,6 +1,6 @@
 #include "text/grammar/keywords.h"
 
-#include "text/component.h"
+#include "text/json_text.h"
 
 #include <json_object_iterator.h>
 #include <json_pointer.h>

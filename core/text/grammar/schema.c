@@ -1,8 +1,8 @@
 #include "text/grammar/schema.h"
 
-#include "text/component.h"
 #include "text/grammar/json_syntax.h"
 #include "text/grammar/keywords.h"
+#include "text/json_text.h"
 #include "text/unicode.h"
 #include "text/vocabulary.h"
 

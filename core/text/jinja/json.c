@@ -1,9 +1,9 @@
 #include "text/jinja/json.h"
 
-#include "text/component.h"
 #include "text/jinja/compare.h"
 #include "text/jinja/number.h"
 #include "text/jinja/print.h"
+#include "text/json_text.h"
 
 #include <json_object_iterator.h>
 #include <math.h>
