@@ -1,5 +1,5 @@
 bin_PROGRAMS += tenon
-tenon_LDADD = libcore.la
+tenon_LDADD = libserver.la libcore.la
 tenon_SOURCES = \
 	core/cli/arguments.c core/cli/arguments.h \
 	core/cli/bench_kernels.c core/cli/kernel_timer.c core/cli/kernel_timer.h \

@@ -1,6 +1,7 @@
 # libevent and OpenSSL stay out of libtenon: only the program links the server.
-tenon_LDADD += $(LIBEVENT_LIBS)
-tenon_SOURCES += \
+noinst_LTLIBRARIES += libserver.la
+libserver_la_LIBADD = $(LIBEVENT_LIBS)
+libserver_la_SOURCES = \
 	core/server/access.c core/server/access.h \
 	core/server/answer.c core/server/answer.h \
 	core/server/api_error.c core/server/api_error.h \
@@ -41,8 +42,8 @@ tenon_SOURCES += \
 	core/server/workers.c core/server/workers.h \
 	core/server/tls.h
 if HAVE_TLS
-tenon_SOURCES += core/server/tls.c
-tenon_LDADD += $(TLS_LIBS)
+libserver_la_SOURCES += core/server/tls.c
+libserver_la_LIBADD += $(TLS_LIBS)
 else
-tenon_SOURCES += core/server/tls_absent.c
+libserver_la_SOURCES += core/server/tls_absent.c
 endif
