@@ -1,5 +1,6 @@
 #include "checkpoint/rope.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -175,6 +176,19 @@ static tenon_status read_base(const json_object *root, rope *self, tenon_error *
     return TENON_OK;
 }
 
+/* Plugins work in float: on the scale, and on each frequency times a position. */
+static tenon_status check_range(const rope *self, tenon_error *error)
+{
+    bool is_in_range = self->scale >= FLT_MIN && self->scale <= FLT_MAX;
+    for (uint32_t pair = 0; pair < self->pair_count; pair++)
+        is_in_range &= self->frequencies[pair] * MODEL_MAX_LENGTH <= FLT_MAX;
+    if (!is_in_range)
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "the factors of RoPE's scaling lead beyond the range of float32; use the "
+                          "config.json that was saved with the model");
+    return TENON_OK;
+}
+
 tenon_status rope_read(const json_object *root, double default_theta, model_config *config,
                        tenon_error *error)
 {
@@ -190,6 +204,7 @@ tenon_status rope_read(const json_object *root, double default_theta, model_conf
     for (uint32_t pair = 0; pair < self.pair_count; pair++)
         self.frequencies[pair] = pow(self.theta, -(double)pair / self.pair_count);
     TENON_TRY(apply_scaling(&self, error));
+    TENON_TRY(check_range(&self, error));
 
     for (uint32_t pair = 0; pair < self.pair_count; pair++)
         config->rope_frequencies[pair] = (float)self.frequencies[pair];

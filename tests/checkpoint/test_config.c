@@ -186,6 +186,8 @@ static void refusals_name_the_cause(void **state)
         {"'rope_scaling':{'type':'linear'}", "needs \"factor\""},
         {"'rope_scaling':{" LLAMA3 ",'low_freq_factor':5}", "at least \"low_freq_factor\""},
         {"'rope_scaling':'yarn'", "must be an object"},
+        {"'rope_scaling':{'type':'linear','factor':1e-45}", "range of float32"},
+        {"'rope_scaling':{'type':'yarn','factor':2,'attention_factor':1e39}", "range of float32"},
         {"'rope_theta':1", "must be above 1"},
         {"'rope_theta':NaN", "finite number"},
         {"'partial_rotary_factor':0.5", "rotates whole heads"},
