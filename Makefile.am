@@ -41,14 +41,13 @@ include core/config/local.mk
 include core/backend/local.mk
 include core/conform/local.mk
 include core/checkpoint/local.mk
-include core/checkpoint/hub.mk
 include core/text/local.mk
 include core/text/grammar/local.mk
 include core/text/jinja/local.mk
 include core/model/local.mk
 include core/engine/local.mk
 include core/cli/local.mk
-include core/cli/pull.mk
+include core/cli/pull/local.mk
 include core/server/local.mk
 include plugins/cpu/local.mk
 include plugins/gpu/local.mk

@@ -1,12 +1,11 @@
 #include "backend/plugin_set.h"
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "config/install.h"
 #include "config/spelling.h"
 #include "config/text.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -66,10 +65,14 @@ static tenon_status add_file(plugin_set *set, const char *path, tenon_error *err
 }
 
 /* A vendor's folder may also hold the libNAME.so files that its plugin needs. */
-static int is_plugin_file(const struct dirent *entry)
+static bool is_plugin_file(const char *name)
 {
-    return entry->d_name[0] != '.' && !text_starts_with(entry->d_name, "lib") &&
-           text_ends_with(entry->d_name, PLUGIN_SUFFIX);
+    return !text_starts_with(name, "lib") && text_ends_with(name, PLUGIN_SUFFIX);
+}
+
+static tenon_status add_listed_file(void *set, const char *path, tenon_error *error)
+{
+    return add_file(set, path, error);
 }
 
 static tenon_status add_folder(plugin_set *set, const char *folder, tenon_error *error)
@@ -77,24 +80,13 @@ static tenon_status add_folder(plugin_set *set, const char *folder, tenon_error 
     if (!text_ends_with(set->searched, folder))
         text_append(set->searched, sizeof set->searched, "%s%s", *set->searched ? " or " : "",
                     folder);
-    struct dirent **names = NULL;
-    const int count = scandir(folder, &names, is_plugin_file, versionsort);
+    folder_walk walk = {.wants = is_plugin_file, .visit = add_listed_file, .context = set};
+    TENON_TRY(folder_visit(folder, &walk, error));
     /* One fleet's settings may name a vendor's folder that only some nodes have. */
-    if (count < 0)
-        log_write(errno == ENOENT ? TENON_LOG_NOTICE : TENON_LOG_WARNING,
-                  "cannot look for plugins in %s: %s", folder, strerror(errno));
-
-    tenon_status status = TENON_OK;
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-        if (status == TENON_OK)
-            status = path_join(path, folder, names[i]->d_name, error);
-        if (status == TENON_OK)
-            status = add_file(set, path, error);
-        free(names[i]);
-    }
-    free(names);
-    return status;
+    if (walk.cause != 0)
+        log_write(walk.cause == ENOENT ? TENON_LOG_NOTICE : TENON_LOG_WARNING,
+                  "cannot look for plugins in %s: %s", folder, strerror(walk.cause));
+    return TENON_OK;
 }
 
 /* A file of settings is read from any working directory, so it must not take code from there. */

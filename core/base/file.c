@@ -7,26 +7,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-tenon_status path_join(char path[PATH_MAX], const char *folder, const char *name,
-                       tenon_error *error)
+tenon_status file_cannot_open(const char *path, tenon_error *error)
 {
-    if (snprintf(path, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "the path of %s is longer than %d bytes; move its folder higher up", name,
-                          PATH_MAX);
-    return TENON_OK;
+    const int cause = errno;
+    char target[PATH_MAX] = "";
+    if (cause == ENOENT && readlink(path, target, sizeof target - 1) > 0)
+        return TENON_FAIL(error, TENON_ERROR_IO,
+                          "%s is a link to %.200s, which is missing; restore that, or mount or "
+                          "copy the folder that holds it too",
+                          path, target);
+    return TENON_FAIL(error, TENON_ERROR_IO, "cannot open %s: %s", path, strerror(cause));
 }
 
-bool path_is_file(const char *path)
+tenon_status file_refuse_lfs_pointer(const char *path, const void *bytes, size_t size,
+                                     tenon_error *error)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-bool path_is_folder(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    static const char start[] = "version https://git-lfs";
+    if (size < sizeof start || memcmp(bytes, start, sizeof start - 1) != 0)
+        return TENON_OK;
+    return TENON_FAIL(error, TENON_ERROR_INVALID,
+                      "%s is a Git LFS pointer, not the file itself; run `git lfs pull` there",
+                      path);
 }
 
 static tenon_status map_descriptor(int descriptor, const char *path, mapped_file *file,
@@ -45,28 +46,19 @@ static tenon_status map_descriptor(int descriptor, const char *path, mapped_file
     return TENON_OK;
 }
 
-static bool is_lfs_pointer(const mapped_file *file)
-{
-    static const char start[] = "version https://git-lfs";
-    return file->size >= sizeof start && memcmp(file->bytes, start, sizeof start - 1) == 0;
-}
-
 tenon_status file_map(const char *path, mapped_file *file, tenon_error *error)
 {
     *file = (mapped_file){0};
     /* O_NONBLOCK, so that a named pipe is refused rather than waited for. */
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
-        return TENON_FAIL(error, TENON_ERROR_IO, "cannot open %s: %s", path, strerror(errno));
-    const tenon_status status = map_descriptor(descriptor, path, file, error);
+        return file_cannot_open(path, error);
+    tenon_status status = map_descriptor(descriptor, path, file, error);
     close(descriptor);
-
-    if (status == TENON_OK && is_lfs_pointer(file)) {
+    if (status == TENON_OK)
+        status = file_refuse_lfs_pointer(path, file->bytes, file->size, error);
+    if (status != TENON_OK)
         file_unmap(file);
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s is a Git LFS pointer, not the file itself; run `git lfs pull` there",
-                          path);
-    }
     return status;
 }
 

@@ -1,11 +1,13 @@
 #include "base/json.h"
 
-#include "base/file.h"
+#include "base/text_file.h"
 
 #include <json_tokener.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <utf8proc.h>
 
 enum {
@@ -13,14 +15,6 @@ enum {
     ESCAPE_LENGTH = 6, /* \uXXXX */
     PAIR_LENGTH = 2 * ESCAPE_LENGTH,
 };
-
-static size_t line_at(const char *text, size_t offset)
-{
-    size_t line = 1;
-    for (size_t i = 0; i < offset; i++)
-        line += text[i] == '\n';
-    return line;
-}
 
 /* -1 unless `text` starts with \uXXXX. */
 static int32_t escaped_unit(const char *text)
@@ -70,6 +64,31 @@ static json_object *feed(json_tokener *tokener, const char *text, size_t length,
     }
 }
 
+static bool follows_comma(const char *text, size_t at)
+{
+    while (at > 0 && (uint8_t)text[at - 1] <= ' ')
+        at--;
+    return at > 0 && text[at - 1] == ',';
+}
+
+/* json-c has the same two words for all the slips that people commonly make. */
+static const char *describe_fault(const char *text, size_t length, size_t at,
+                                  enum json_tokener_error cause)
+{
+    if (cause == json_tokener_continue)
+        return "the text is cut off";
+    const char found = (char)(at < length && cause != json_tokener_error_depth ? text[at] : 0);
+    if (found == '/' || found == '#' || found == ';')
+        return "JSON has no comments: remove this one";
+    if ((found == '}' || found == ']') && follows_comma(text, at))
+        return "remove the comma before the closing bracket";
+    if (found == '\'' || found == '\xE2')
+        return "JSON takes only straight double quotes";
+    if (found == '<' && at == 0)
+        return "this is a web page: download the file itself";
+    return json_tokener_error_desc(cause);
+}
+
 tenon_status json_parse(const char *text, size_t length, json_object **root, tenon_error *error)
 {
     *root = NULL;
@@ -88,9 +107,8 @@ tenon_status json_parse(const char *text, size_t length, json_object **root, ten
 
     if (cause != json_tokener_success)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "line %zu is not valid JSON (%s)",
-                          line_at(text, end < length ? end : length),
-                          cause == json_tokener_continue ? "the text is cut off"
-                                                         : json_tokener_error_desc(cause));
+                          text_line_at(text, end < length ? end : length),
+                          describe_fault(text, length, end, cause));
     if (!json_object_is_type(parsed, json_type_object)) {
         json_object_put(parsed);
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the JSON must be an object, in { }");
@@ -101,14 +119,15 @@ tenon_status json_parse(const char *text, size_t length, json_object **root, ten
 
 tenon_status json_load(const char *path, json_object **root, tenon_error *error)
 {
-    mapped_file file;
     *root = NULL;
-    TENON_TRY(file_map(path, &file, error));
-    /* Editors on Windows start a file with a byte order mark. */
-    const size_t mark = file.size > 3 && memcmp(file.bytes, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    const char *text = mark ? (const char *)file.bytes + mark : (const char *)file.bytes;
-    const tenon_status status = json_parse(text, file.size - mark, root, error);
-    file_unmap(&file);
+    /* Some files are read twice, which a pipe does not allow. */
+    struct stat kind;
+    if (stat(path, &kind) == 0 && !S_ISREG(kind.st_mode))
+        return TENON_FAIL(error, TENON_ERROR_IO, "%s is not a regular file", path);
+    text_file file;
+    TENON_TRY(text_file_read(path, &file, error));
+    const tenon_status status = json_parse(file.bytes, file.length, root, error);
+    free(file.bytes);
     if (status != TENON_OK)
         error_prefix(error, "%s", path);
     return status;
@@ -125,7 +144,7 @@ static tenon_status wrong_type(json_object *member, const char *key, const char 
                                tenon_error *error)
 {
     return TENON_FAIL(error, TENON_ERROR_INVALID, "\"%s\" must be %s, not %.80s", key, wanted,
-                      json_object_to_json_string_ext(member, JSON_C_TO_STRING_PLAIN));
+                      json_object_to_json_string_ext(member, JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
 /* NaN for anything but a number. */

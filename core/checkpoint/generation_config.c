@@ -1,8 +1,8 @@
 #include "checkpoint/generation_config.h"
 
-#include "base/file.h"
-#include "base/json.h"
+#include "base/json_settings.h"
 #include "base/log.h"
+#include "base/path.h"
 
 #include <float.h>
 
@@ -98,29 +98,32 @@ static tenon_status read_defaults(const json_object *root, uint32_t vocab_size,
     return TENON_OK;
 }
 
-static tenon_status read_if_present(const char *folder, const char *name, file_reader *read,
-                                    uint32_t vocab_size, generation_config *config,
+typedef struct file_reading {
+    file_reader *read;
+    uint32_t vocab_size;
+    generation_config *config;
+} file_reading;
+
+static tenon_status read_root(void *context, const json_object *root, tenon_error *error)
+{
+    const file_reading *reading = context;
+    return reading->read(root, reading->vocab_size, reading->config, error);
+}
+
+static tenon_status read_if_present(const char *folder, const char *name, file_reading reading,
                                     tenon_error *error)
 {
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, name, error));
-    if (!path_is_file(path))
-        return TENON_OK;
-
-    json_object *root = NULL;
-    TENON_TRY(json_load(path, &root, error));
-    const tenon_status status = read(root, vocab_size, config, error);
-    json_object_put(root);
-    if (status != TENON_OK)
-        error_prefix(error, "%s", path);
-    return status;
+    return path_is_present(path) ? json_settings_read(path, read_root, &reading, error) : TENON_OK;
 }
 
 tenon_status generation_config_read(const char *folder, uint32_t vocab_size,
                                     generation_config *config, tenon_error *error)
 {
     *config = (generation_config){.temperature = 1, .top_p = 1, .repetition_penalty = 1};
-    TENON_TRY(read_if_present(folder, "generation_config.json", read_defaults, vocab_size, config,
-                              error));
-    return read_if_present(folder, "config.json", read_eos_tokens, vocab_size, config, error);
+    const file_reading defaults = {read_defaults, vocab_size, config};
+    const file_reading eos_tokens = {read_eos_tokens, vocab_size, config};
+    TENON_TRY(read_if_present(folder, "generation_config.json", defaults, error));
+    return read_if_present(folder, "config.json", eos_tokens, error);
 }

@@ -3,10 +3,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     NAME_PART_MAX = 96,
 };
+
+static const char default_revision[] = "main";
+
+hub_model hub_model_of(const tenon_settings *settings)
+{
+    return (hub_model){settings->model, settings->revision, settings->download_dir};
+}
+
+const char *hub_revision(hub_model model)
+{
+    return model.revision && model.revision[0] ? model.revision : default_revision;
+}
 
 bool hub_is_hash(const char *text, size_t digits)
 {
@@ -42,8 +55,9 @@ static bool is_hub_name(const char *name)
            is_name_part(last, strlen(last)) && !strstr(name, "--") && !strstr(name, "..");
 }
 
-tenon_status hub_check_name(const char *name, const char *revision, tenon_error *error)
+tenon_status hub_check_name(hub_model model, tenon_error *error)
 {
+    const char *name = model.name, *revision = hub_revision(model);
     if (!is_hub_name(name))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "'%s' is not a hub name: write it as ORG/NAME", name);
@@ -59,57 +73,46 @@ const char *hub_variable(const char *name)
     return value && value[0] ? value : NULL;
 }
 
-/* Expands "~", which arrives unexpanded from service units and container files. */
-static tenon_status expand_folder(const char *value, char folder[PATH_MAX], tenon_error *error)
-{
-    const bool under_home = value[0] == '~' && (value[1] == '/' || value[1] == '\0');
-    const char *home = under_home ? hub_variable("HOME") : "";
-    if (!home)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "the Hugging Face cache cannot be found without HOME: set HF_HOME");
-    if (snprintf(folder, PATH_MAX, "%s%s", home, under_home ? value + 1 : value) >= PATH_MAX)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "the path of the Hugging Face cache is too long: set a shorter HF_HOME");
-    return TENON_OK;
-}
-
 tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 {
     const char *home = hub_variable("HF_HOME");
     if (home)
-        return expand_folder(home, folder, error);
+        return path_expand_home(home, folder, error);
     const char *user_cache = hub_variable("XDG_CACHE_HOME");
+    if (!user_cache && !hub_variable("HOME"))
+        return TENON_FAIL(error, TENON_ERROR_INVALID,
+                          "the Hugging Face cache cannot be found without HOME: set HF_HOME");
     char parent[PATH_MAX];
-    TENON_TRY(expand_folder(user_cache ? user_cache : "~/.cache", parent, error));
+    TENON_TRY(path_expand_home(user_cache ? user_cache : "~/.cache", parent, error));
     return path_join(folder, parent, "huggingface", error);
 }
 
-static tenon_status cache_folder(char folder[PATH_MAX], tenon_error *error)
+static tenon_status cache_folder(const char *given, char folder[PATH_MAX], tenon_error *error)
 {
-    const char *cache = hub_variable("HF_HUB_CACHE");
+    const char *cache = given ? given : hub_variable("HF_HUB_CACHE");
     cache = cache ? cache : hub_variable("HUGGINGFACE_HUB_CACHE");
     if (cache)
-        return expand_folder(cache, folder, error);
+        return path_expand_home(cache, folder, error);
     char home[PATH_MAX];
     TENON_TRY(hub_home(home, error));
     return path_join(folder, home, "hub", error);
 }
 
-tenon_status hub_repository_folder(const char *name, char folder[PATH_MAX], tenon_error *error)
+tenon_status hub_repository_folder(hub_model model, char folder[PATH_MAX], tenon_error *error)
 {
+    const char *name = model.name;
     const int first_length = (int)strcspn(name, "/");
     const bool has_second = name[first_length] == '/';
     char entry[NAME_MAX + 1];
     snprintf(entry, sizeof entry, "models--%.*s%s%s", first_length, name, has_second ? "--" : "",
              has_second ? name + first_length + 1 : "");
     char cache[PATH_MAX];
-    TENON_TRY(cache_folder(cache, error));
+    TENON_TRY(cache_folder(model.cache, cache, error));
     return path_join(folder, cache, entry, error);
 }
 
-/* Leaves `commit` alone if the cache does not know the revision. */
-static tenon_status find_commit(const char *repository, const char *revision,
-                                char commit[HUB_COMMIT_DIGITS + 1], tenon_error *error)
+tenon_status hub_find_commit(const char *repository, const char *revision,
+                             char commit[HUB_COMMIT_DIGITS + 1], tenon_error *error)
 {
     if (hub_is_hash(revision, HUB_COMMIT_DIGITS)) {
         memcpy(commit, revision, HUB_COMMIT_DIGITS + 1);
@@ -119,7 +122,7 @@ static tenon_status find_commit(const char *repository, const char *revision,
     char path[PATH_MAX];
     TENON_TRY(path_join(refs, repository, "refs", error));
     TENON_TRY(path_join(path, refs, revision, error));
-    if (!path_is_file(path))
+    if (!path_is_present(path) || path_is_folder(path))
         return TENON_OK;
     mapped_file ref;
     TENON_TRY(file_map(path, &ref, error));
@@ -131,14 +134,14 @@ static tenon_status find_commit(const char *repository, const char *revision,
     return TENON_OK;
 }
 
-tenon_status hub_resolve_name(const char *name, const char *revision, char folder[PATH_MAX],
-                              tenon_error *error)
+tenon_status hub_resolve_name(hub_model model, char folder[PATH_MAX], tenon_error *error)
 {
-    TENON_TRY(hub_check_name(name, revision, error));
+    TENON_TRY(hub_check_name(model, error));
+    const char *revision = hub_revision(model);
     char repository[PATH_MAX];
     char commit[HUB_COMMIT_DIGITS + 1] = "";
-    TENON_TRY(hub_repository_folder(name, repository, error));
-    TENON_TRY(find_commit(repository, revision, commit, error));
+    TENON_TRY(hub_repository_folder(model, repository, error));
+    TENON_TRY(hub_find_commit(repository, revision, commit, error));
     if (hub_is_hash(commit, HUB_COMMIT_DIGITS)) {
         char snapshots[PATH_MAX];
         TENON_TRY(path_join(snapshots, repository, "snapshots", error));
@@ -146,33 +149,38 @@ tenon_status hub_resolve_name(const char *name, const char *revision, char folde
         if (path_is_folder(folder))
             return TENON_OK;
     }
-    const bool is_default = strcmp(revision, HUB_DEFAULT_REVISION) == 0;
+    const bool is_default = strcmp(revision, default_revision) == 0;
     return TENON_FAIL(error, TENON_ERROR_IO,
                       "'%s' is no folder, and is not in the Hugging Face cache: correct the path, "
-                      "or run `tenon pull %s%s%s` (looked in %s)",
-                      name, name, is_default ? "" : " --revision ", is_default ? "" : revision,
-                      repository);
+                      "or run `tenon pull %s%s%s%s%s` (looked in %s)",
+                      model.name, model.name, is_default ? "" : " --revision ",
+                      is_default ? "" : revision, model.cache ? " --download-dir " : "",
+                      model.cache ? model.cache : "", repository);
 }
 
-tenon_status hub_resolve(const char *model, const char *revision, char folder[PATH_MAX],
-                         tenon_error *error)
+tenon_status hub_resolve(hub_model model, char folder[PATH_MAX], tenon_error *error)
 {
-    const bool has_revision = revision && revision[0];
-    if (path_is_folder(model)) {
-        if (has_revision)
+    const char *name = model.name;
+    if (!name)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "no model is set: give --model a folder or a hub name");
+    if (path_is_folder(name)) {
+        if (model.revision && model.revision[0])
             return TENON_FAIL(error, TENON_ERROR_INVALID,
                               "%s is a folder, which has no revisions: drop the revision, or give "
                               "a hub name",
-                              model);
-        snprintf(folder, PATH_MAX, "%s", model); /* it fits, or it would not have been found */
+                              name);
+        snprintf(folder, PATH_MAX, "%s", name); /* it fits, or it would not have been found */
         return TENON_OK;
     }
-    if (path_is_file(model))
+    if (path_is_file(name))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s is a file: give the folder that holds config.json", model);
-    if (!is_hub_name(model))
-        return TENON_FAIL(error, TENON_ERROR_IO,
-                          "there is no folder '%s': give a model's folder, or a hub name ORG/NAME",
-                          model);
-    return hub_resolve_name(model, has_revision ? revision : HUB_DEFAULT_REVISION, folder, error);
+                          "%s is a file: give the folder that holds config.json", name);
+    if (is_hub_name(name))
+        return hub_resolve_name(model, folder, error);
+    if (path_is_present(name) && access(name, F_OK) != 0)
+        return file_cannot_open(name, error);
+    return TENON_FAIL(error, TENON_ERROR_IO,
+                      "there is no folder '%s': give a model's folder, or a hub name ORG/NAME",
+                      name);
 }

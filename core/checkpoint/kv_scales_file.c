@@ -1,7 +1,9 @@
 #include "checkpoint/kv_scales_file.h"
 
-#include "base/json.h"
+#include "base/json_settings.h"
+#include "config/spelling.h"
 
+#include <json_object_iterator.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -24,13 +26,13 @@ static tenon_status refuse(const char *place, json_object *value, const char *wa
         return TENON_FAIL(error, TENON_ERROR_INVALID, "%s is missing, and must be %s", place,
                           wanted);
     return TENON_FAIL(error, TENON_ERROR_INVALID, "%s must be %s, not %.60s", place, wanted,
-                      json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN));
+                      json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
 static bool is_text(json_object *value, const char *text)
 {
     return json_object_is_type(value, json_type_string) &&
-           strcmp(json_object_get_string(value), text) == 0;
+           spelling_equal(json_object_get_string(value), text);
 }
 
 static tenon_status check_text(const char *place, json_object *value, const char *text,
@@ -129,6 +131,27 @@ static tenon_status read_table(const json_object *root, const kv_scales *scales,
     return TENON_OK;
 }
 
+/* A mistyped "key_offsets" would otherwise leave scales that fit no key. */
+static tenon_status check_fields(const json_object *root, tenon_error *error)
+{
+    static const char *const known[] = {"format",     "version",      "model_type", "dtype",
+                                        "key_scales", "value_scales", OFFSETS_KEY,  "comment"};
+    const struct json_object_iterator end = json_object_iter_end(root);
+    for (struct json_object_iterator item = json_object_iter_begin((json_object *)root);
+         !json_object_iter_equal(&item, &end); json_object_iter_next(&item)) {
+        spelling search = {.typed = json_object_iter_peek_name(&item)};
+        for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
+            spelling_offer(&search, known[i]);
+        if (search.nearest && strcmp(search.nearest, search.typed) == 0)
+            continue;
+        tenon_error_format(error, "there is no field \"%.60s\" (notes go in \"comment\")",
+                           search.typed);
+        spelling_suggest(&search, error);
+        return TENON_ERROR_INVALID;
+    }
+    return TENON_OK;
+}
+
 static tenon_status read_own(const json_object *root, kv_scales *scales, tenon_error *error)
 {
     TENON_TRY(check_text("format", json_member(root, "format"), FORMAT_NAME, error));
@@ -141,6 +164,7 @@ static tenon_status read_own(const json_object *root, kv_scales *scales, tenon_e
     if (version == 0)
         return refuse("version", json_member(root, "version"), "1", error);
 
+    TENON_TRY(check_fields(root, error));
     TENON_TRY(check_text("dtype", json_member(root, "dtype"), DTYPE_NAME, error));
     for (kv_side side = 0; side < KV_SIDE_COUNT; side++) {
         const head_table table = {side_keys[side], read_head_scale, 1, scales->sides[side]};
@@ -196,24 +220,37 @@ void kv_scales_write_file(const kv_scales *self, const model_config *config, FIL
     fputs("\n}\n", stream);
 }
 
+typedef struct file_outline {
+    bool is_own, has_key_offsets;
+} file_outline;
+
+static tenon_status read_outline(void *outline, const json_object *root, tenon_error *error)
+{
+    (void)error;
+    *(file_outline *)outline = (file_outline){
+        .is_own = is_text(json_member(root, "format"), FORMAT_NAME),
+        .has_key_offsets = json_member(root, OFFSETS_KEY) != NULL,
+    };
+    return TENON_OK;
+}
+
+/* All false for a file that cannot be read. */
+static file_outline outline_of(const char *path)
+{
+    file_outline outline = {0};
+    tenon_error ignored;
+    (void)json_settings_read(path, read_outline, &outline, &ignored);
+    return outline;
+}
+
 bool kv_scales_is_own_file(const char *path)
 {
-    json_object *root = NULL;
-    tenon_error ignored;
-    const bool is_own = json_load(path, &root, &ignored) == TENON_OK &&
-                        is_text(json_member(root, "format"), FORMAT_NAME);
-    json_object_put(root);
-    return is_own;
+    return outline_of(path).is_own;
 }
 
 bool kv_scales_file_has_key_offsets(const char *path)
 {
-    json_object *root = NULL;
-    tenon_error ignored;
-    const bool has_offsets =
-        json_load(path, &root, &ignored) == TENON_OK && json_member(root, OFFSETS_KEY);
-    json_object_put(root);
-    return has_offsets;
+    return outline_of(path).has_key_offsets;
 }
 
 /* ---- vLLM's form: a scale for each rank and layer, which serves both K and V ---- */
@@ -266,9 +303,15 @@ static tenon_status read_legacy(json_object *section, kv_scales *scales, tenon_e
 
 /* ---- Either ---- */
 
-static tenon_status read_root(const json_object *root, const model_config *config,
-                              kv_scales *scales, tenon_error *error)
+typedef struct scales_reading {
+    const model_config *config;
+    kv_scales *scales;
+} scales_reading;
+
+static tenon_status read_root(void *context, const json_object *root, tenon_error *error)
 {
+    const model_config *config = ((scales_reading *)context)->config;
+    kv_scales *scales = ((scales_reading *)context)->scales;
     json_object *legacy = json_member(root, "kv_cache");
     const bool is_own = json_member(root, "format") != NULL;
     if (!is_own && !legacy)
@@ -289,15 +332,9 @@ tenon_status kv_scales_read_file(const char *path, const model_config *config, k
                                  tenon_error *error)
 {
     *scales = (kv_scales){0};
-    json_object *root = NULL;
     tenon_error cause;
-    tenon_status status = json_load(path, &root, &cause);
-    if (status == TENON_OK) {
-        status = read_root(root, config, scales, &cause);
-        if (status != TENON_OK)
-            error_prefix(&cause, "%s", path);
-    }
-    json_object_put(root);
+    const tenon_status status =
+        json_settings_read(path, read_root, &(scales_reading){config, scales}, &cause);
     if (status == TENON_OK)
         return TENON_OK;
     return TENON_FAIL(error, status,

@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	core/checkpoint/format_wide.c \
 	core/checkpoint/generation_config.c core/checkpoint/generation_config.h \
 	core/checkpoint/host_part.c core/checkpoint/host_part.h \
+	core/checkpoint/hub.c core/checkpoint/hub.h \
 	core/checkpoint/kv_scales.c core/checkpoint/kv_scales.h \
 	core/checkpoint/kv_scales_file.c core/checkpoint/kv_scales_file.h \
 	core/checkpoint/kv_scales_tensors.c core/checkpoint/kv_scales_tensors.h \

@@ -1,7 +1,8 @@
 #include "checkpoint/model_config.h"
 
 #include "base/dtype.h"
-#include "base/file.h"
+#include "base/json_settings.h"
+#include "base/path.h"
 #include "checkpoint/architecture.h"
 #include "checkpoint/rope.h"
 
@@ -269,9 +270,15 @@ static tenon_status read_experts(const json_object *root, const architecture *fa
     return read_trait(root, family->renormalize, &experts->renormalize, error);
 }
 
-static tenon_status read_fields(const char *folder, const json_object *root, model_config *config,
-                                tenon_error *error)
+typedef struct config_reading {
+    const char *folder;
+    model_config *config;
+} config_reading;
+
+static tenon_status read_fields(void *context, const json_object *root, tenon_error *error)
 {
+    const char *folder = ((config_reading *)context)->folder;
+    model_config *config = ((config_reading *)context)->config;
     const architecture *family = NULL;
     TENON_TRY(architecture_find(root, &family, error));
     *config = (model_config){
@@ -308,15 +315,8 @@ tenon_status model_config_read(const char *folder, model_config *config, tenon_e
 {
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, "config.json", error));
-    if (!path_is_file(path))
+    if (!path_is_present(path))
         return TENON_FAIL(error, TENON_ERROR_IO,
                           "%s has no config.json; name the folder of a Hugging Face model", folder);
-
-    json_object *root = NULL;
-    TENON_TRY(json_load(path, &root, error));
-    const tenon_status status = read_fields(folder, root, config, error);
-    json_object_put(root);
-    if (status != TENON_OK)
-        error_prefix(error, "%s", path);
-    return status;
+    return json_settings_read(path, read_fields, &(config_reading){folder, config}, error);
 }

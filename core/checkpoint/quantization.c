@@ -1,7 +1,8 @@
 #include "checkpoint/quantization.h"
 
 #include "base/dtype.h"
-#include "base/file.h"
+#include "base/json_settings.h"
+#include "base/path.h"
 #include "checkpoint/quantization_methods.h"
 
 #include <string.h>
@@ -13,6 +14,7 @@ static const struct {
 } methods[] = {
     [METHOD_NONE] = {"none", NULL},
     [METHOD_FP8] = {"fp8", method_read_fp8},
+    [METHOD_FBGEMM_FP8] = {"fbgemm_fp8", method_read_fbgemm_fp8},
     [METHOD_COMPRESSED_TENSORS] = {"compressed-tensors", method_read_compressed_tensors},
     [METHOD_MODELOPT] = {"modelopt", method_read_modelopt},
     [METHOD_GPTQ] = {"gptq", method_read_gptq},
@@ -38,9 +40,9 @@ static quantization_method unnamed_method(const json_object *settings)
     return METHOD_NONE;
 }
 
-static tenon_status read_settings(const json_object *settings, quantization_config *config,
-                                  tenon_error *error)
+static tenon_status read_settings(void *target, const json_object *settings, tenon_error *error)
 {
+    quantization_config *config = target;
     const char *name = methods[unnamed_method(settings)].name;
     TENON_TRY(json_read_string(settings, "quant_method", &name, error));
     for (size_t i = METHOD_NONE + 1; i < ARRAY_LENGTH(methods); i++) {
@@ -51,19 +53,9 @@ static tenon_status read_settings(const json_object *settings, quantization_conf
     }
     return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
                       "the \"quant_method\" %.40s is not supported; use the model's 16-bit "
-                      "checkpoint, or one in fp8, compressed-tensors, modelopt, gptq or awq",
+                      "checkpoint, or one in fp8, fbgemm_fp8, compressed-tensors, modelopt, "
+                      "gptq or awq",
                       name);
-}
-
-static tenon_status read_file(const char *path, quantization_config *config, tenon_error *error)
-{
-    json_object *settings = NULL;
-    TENON_TRY(json_load(path, &settings, error));
-    const tenon_status status = read_settings(settings, config, error);
-    json_object_put(settings);
-    if (status != TENON_OK)
-        error_prefix(error, "%s", strrchr(path, '/') + 1);
-    return status;
 }
 
 tenon_status quantization_read(const char *folder, const json_object *root,
@@ -75,12 +67,12 @@ tenon_status quantization_read(const char *folder, const json_object *root,
     *config = (quantization_config){0};
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
         if (json_member(root, keys[i]))
-            return read_settings(json_member(root, keys[i]), config, error);
+            return read_settings(config, json_member(root, keys[i]), error);
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
         char path[PATH_MAX];
         TENON_TRY(path_join(path, folder, files[i], error));
-        if (path_is_file(path))
-            return read_file(path, config, error);
+        if (path_is_present(path))
+            return json_settings_read(path, read_settings, config, error);
     }
     return TENON_OK;
 }
@@ -92,6 +84,10 @@ static bool matches(const quantization_config *config, quantization_request requ
         return true;
     case QUANTIZATION_FP8:
         return config->has_fp8;
+    case QUANTIZATION_PTPC_FP8:
+        return config->while_loading;
+    case QUANTIZATION_FBGEMM_FP8:
+        return config->method == METHOD_FBGEMM_FP8;
     case QUANTIZATION_COMPRESSED_TENSORS:
         return config->method == METHOD_COMPRESSED_TENSORS;
     case QUANTIZATION_MODELOPT:
@@ -113,7 +109,7 @@ tenon_status quantization_apply(quantization_config *config, quantization_reques
                                 tenon_error *error)
 {
     const bool is_wide = config->dtype == TENON_DTYPE_NONE;
-    if (request == QUANTIZATION_FP8 && is_wide) {
+    if ((request == QUANTIZATION_FP8 || request == QUANTIZATION_PTPC_FP8) && is_wide) {
         config->has_fp8 = config->while_loading = true;
         config->dtype = TENON_DTYPE_FP8_E4M3FN;
         config->scale_rows = 1;

@@ -9,6 +9,7 @@
 typedef enum quantization_method {
     METHOD_NONE,
     METHOD_FP8,
+    METHOD_FBGEMM_FP8,
     METHOD_COMPRESSED_TENSORS,
     METHOD_MODELOPT,
     METHOD_GPTQ,

@@ -106,6 +106,18 @@ tenon_status method_read_fp8(const json_object *settings, quantization_config *c
     return read_cache_scheme(settings, "kv_cache_scheme", config, error);
 }
 
+/* FBGEMM caps each token's scale at "activation_scale_ub", so that an outlier does not round the
+ * rest of its row to zero. No plugin has such a cap, and inputs that stay wide need none. */
+tenon_status method_read_fbgemm_fp8(const json_object *settings, quantization_config *config,
+                                    tenon_error *error)
+{
+    (void)settings, (void)error;
+    use_fp8(config);
+    config->scale_rows = 1;
+    config->input_scaling = TENON_INPUT_WIDE;
+    return TENON_OK;
+}
+
 tenon_status method_read_modelopt(const json_object *settings, quantization_config *config,
                                   tenon_error *error)
 {

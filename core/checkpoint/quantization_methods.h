@@ -7,7 +7,7 @@
 typedef tenon_status method_reader(const json_object *settings, quantization_config *config,
                                    tenon_error *error);
 
-method_reader method_read_fp8, method_read_compressed_tensors, method_read_modelopt,
-    method_read_gptq, method_read_awq;
+method_reader method_read_fp8, method_read_fbgemm_fp8, method_read_compressed_tensors,
+    method_read_modelopt, method_read_gptq, method_read_awq;
 
 #endif

@@ -50,7 +50,7 @@ static bool folder_has(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     tenon_error ignored;
-    return path_join(path, folder, name, &ignored) == TENON_OK && path_is_file(path);
+    return path_join(path, folder, name, &ignored) == TENON_OK && path_is_present(path);
 }
 
 static tenon_status add_shard(tensor_set *set, const char *folder, const char *name,

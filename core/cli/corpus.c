@@ -2,9 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "text/unicode.h"
+#include "base/text_file.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,8 +23,7 @@ typedef struct corpus {
     const corpus_flags *flags;
     corpus_purpose purpose;
     tenon_engine *engine;
-    char *text;
-    size_t length;
+    text_file text;
     token_array tokens;
     token_array opening; /* what the tokenizer puts before a text, such as BOS */
     int32_t *window;     /* [result.window]: the opening, and then a stretch of `tokens` */
@@ -36,58 +34,16 @@ typedef struct corpus {
     tenon_error failure_cause;
 } corpus;
 
-/* ---- The text ---- */
-
-/* Through stdio, since it may be a pipe. Reading stops early only at a NUL, which no text has. */
-static tenon_status read_bytes(corpus *self, tenon_error *error)
-{
-    const char *path = self->flags->text;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return TENON_FAIL(error, TENON_ERROR_IO, "cannot open %s: %s", path, strerror(errno));
-    size_t capacity = 0;
-    const ssize_t length = getdelim(&self->text, &capacity, '\0', file);
-    const int cause = errno;
-    const bool has_failed = ferror(file) || (length < 0 && !feof(file));
-    fclose(file);
-    if (has_failed)
-        return TENON_FAIL(error, TENON_ERROR_IO, "cannot read %s: %s", path, strerror(cause));
-    self->length = (size_t)MAX(length, 0);
-    return TENON_OK;
-}
-
-/* A byte order mark and CRLF come from the editor, and should not change the result. */
-static void normalize(corpus *self)
-{
-    static const char mark[] = "\xEF\xBB\xBF";
-    const bool has_mark = self->length && strncmp(self->text, mark, strlen(mark)) == 0;
-    size_t kept = 0;
-    for (size_t i = has_mark ? strlen(mark) : 0; i < self->length; i++)
-        if (self->text[i] != '\r' || self->text[i + 1] != '\n')
-            self->text[kept++] = self->text[i];
-    self->length = kept;
-}
-
 static tenon_status read_text(corpus *self, tenon_error *error)
 {
     const char *path = self->flags->text;
     if (!path)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "no text is set: give --text a UTF-8 file");
-    TENON_TRY(read_bytes(self, error));
-    if (self->length && self->text[self->length - 1] == '\0')
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s is UTF-16 or binary data: save it as UTF-8 text", path);
-    const size_t valid = unicode_valid_length((text_span){self->text, self->length});
-    if (valid < self->length)
-        return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s is not UTF-8 at byte %zu: save it as UTF-8 text", path, valid);
-    normalize(self);
-    if (self->length == 0)
+    TENON_TRY(text_file_read(path, &self->text, error));
+    if (self->text.length == 0)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "%s is empty: give --text some prose", path);
     return TENON_OK;
 }
-
-/* ---- Tokens and windows ---- */
 
 static tenon_status tokenize(const tenon_engine *engine, tenon_text text, uint32_t flags,
                              token_array *tokens, tenon_error *error)
@@ -114,7 +70,8 @@ static tenon_status prepare(corpus *self, const tenon_engine *engine, tenon_erro
 {
     const corpus_flags *flags = self->flags;
     TENON_TRY(find_opening(engine, &self->opening, error));
-    TENON_TRY(tokenize(engine, (tenon_text){self->text, self->length}, 0, &self->tokens, error));
+    const tenon_text text = {self->text.bytes, self->text.length};
+    TENON_TRY(tokenize(engine, text, 0, &self->tokens, error));
     if (flags->max_tokens)
         self->tokens.count = MIN(self->tokens.count, flags->max_tokens);
     if (self->tokens.count == 0 || self->opening.count + self->tokens.count < 2)
@@ -214,7 +171,7 @@ tenon_status corpus_run(const tenon_settings *settings, const corpus_flags *flag
     const tenon_status status = run(&self, settings, error);
     *engine = self.engine;
     *result = self.result;
-    free(self.text);
+    free(self.text.bytes);
     free(self.tokens.ids);
     free(self.opening.ids);
     free(self.window);

@@ -15,7 +15,7 @@ typedef struct corpus_flags {
 /* The rows for a command whose struct of flags has a member `corpus`. */
 #define CORPUS_FLAG_ROWS(flags, text_help)                                                         \
     {.name = "text", .offset = offsetof(flags, corpus.text), .type = SETTING_TEXT,                 \
-     .placeholder = "FILE", .form = "a UTF-8 file", .help = (text_help)},                          \
+     .placeholder = "FILE", .form = "a text file", .help = (text_help)},                          \
     {.name = "window", .offset = offsetof(flags, corpus.window), .type = SETTING_COUNT,            \
      .minimum = 2, .has_auto = true, .default_value = "auto",                                      \
      .help = "Tokens in each of the sequences that the text is cut into. auto is 2,048, or "       \

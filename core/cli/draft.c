@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -30,11 +29,14 @@ tenon_status draft_plan(const char *output, draft *self, tenon_error *error)
     *self = (draft){0};
     if (!output || !*output)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "no output is set: give --output a path");
-    if (!realpath(output, self->target)) {
-        size_t length = strnlen(output, PATH_MAX - 1);
-        while (length > 1 && output[length - 1] == '/')
+    char given[PATH_MAX];
+    if (path_expand_home(output, given, error) != TENON_OK)
+        return TENON_ERROR_SETTING;
+    if (!realpath(given, self->target)) {
+        size_t length = strlen(given);
+        while (length > 1 && given[length - 1] == '/')
             length--;
-        snprintf(self->target, PATH_MAX, "%.*s", (int)length, output);
+        snprintf(self->target, PATH_MAX, "%.*s", (int)length, given);
     }
     if (strlen(self->target) + sizeof FOLDER_SUFFIX > PATH_MAX)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "--output is too long: shorten it");
@@ -90,7 +92,6 @@ static void hold_signals(void)
         if (earlier_actions[i].sa_handler != SIG_IGN) /* as under nohup */
             sigaction(held_signals[i], &noting, NULL);
     }
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file sizes is a failed write */
 }
 
 static void release_signals(void)
@@ -113,19 +114,13 @@ tenon_status draft_begin(draft *self, tenon_error *error)
     return status;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
 void draft_end(draft *self)
 {
     if (!*self->folder)
         return;
     if (self->stream)
         fclose(self->stream);
-    nftw(self->folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    path_remove_tree(self->folder);
     *self = (draft){0};
     release_signals();
 }
@@ -136,6 +131,9 @@ tenon_status draft_open_file(draft *self, const char *name, FILE **stream, tenon
 {
     char path[PATH_MAX];
     TENON_TRY(path_join(path, self->folder, name, error));
+    char parent[PATH_MAX];
+    if (strchr(name, '/') && mkdir(dirname(memcpy(parent, path, PATH_MAX)), 0777) != 0)
+        return cannot_write(self->target, error);
     *stream = self->stream = fopen(path, "wxe");
     return self->stream ? TENON_OK : cannot_write(self->target, error);
 }

@@ -21,7 +21,7 @@ tenon_status draft_begin(draft *self, tenon_error *error);
 /* Removes what was not published, and then lets a signal that came meanwhile end the process. */
 void draft_end(draft *self);
 
-/* The draft owns the stream, and answers for its errors. */
+/* The draft owns the stream, and answers for its errors. A name may be NEW_FOLDER/FILE. */
 tenon_status draft_open_file(draft *self, const char *name, FILE **stream, tenon_error *error);
 tenon_status draft_close_file(draft *self, tenon_error *error);
 /* Fails once a write has, or a signal has come. Long work calls it now and then. */

@@ -1,3 +1,4 @@
+#include "base/text_file.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
 #include "cli/generate_flags.h"
@@ -7,10 +8,16 @@
 #include <string.h>
 #include <sys/param.h>
 
+typedef struct given_prompt {
+    const char *text; /* NULL if it came as ids */
+    text_file file;   /* holds the text of --prompt-file */
+    id_list tokens;
+} given_prompt;
+
 typedef struct generation {
     const generate_flags *flags;
     request_lists lists;
-    id_list *prompts; /* the texts, then the id lists */
+    given_prompt *prompts; /* the texts, the files, then the id lists */
     size_t prompt_count;
     tenon_engine *engine;
     transcript *transcript;
@@ -56,9 +63,9 @@ static tenon_status tokenize(const generation *self, const char *text, id_list *
 static tenon_status add_prompt(generation *self, size_t index, tenon_request request,
                                tenon_error *error)
 {
-    id_list *prompt = &self->prompts[index];
-    if (index < self->flags->prompt.count)
-        TENON_TRY(tokenize(self, self->flags->prompt.items[index], prompt, error));
+    id_list *prompt = &self->prompts[index].tokens;
+    if (self->prompts[index].text)
+        TENON_TRY(tokenize(self, self->prompts[index].text, prompt, error));
     request.prompt = prompt->ids;
     request.prompt_length = prompt->count;
 
@@ -91,13 +98,29 @@ static tenon_status add_prompts(generation *self, const tenon_settings *settings
     return TENON_OK;
 }
 
+static tenon_status read_prompts(const generate_flags *flags, given_prompt *next,
+                                 tenon_error *error)
+{
+    for (size_t i = 0; i < flags->prompt.count; i++, next++)
+        next->text = flags->prompt.items[i];
+    for (size_t i = 0; i < flags->prompt_file.count; i++, next++) {
+        text_file *file = &next->file;
+        TENON_TRY(text_file_read(flags->prompt_file.items[i], file, error));
+        /* Editors add it, and a model would take the text for finished. */
+        if (file->length > 0 && file->bytes[file->length - 1] == '\n')
+            file->bytes[--file->length] = '\0';
+        next->text = file->bytes;
+    }
+    for (size_t i = 0; i < flags->prompt_ids.count; i++, next++)
+        TENON_TRY(id_list_parse("--prompt-ids", flags->prompt_ids.items[i], &next->tokens, error));
+    return TENON_OK;
+}
+
 static tenon_status generate(generation *self, const tenon_settings *settings, tenon_error *error)
 {
     const generate_flags *flags = self->flags;
     TENON_TRY(generate_flags_read(flags, &self->lists, error));
-    for (size_t i = 0; i < flags->prompt_ids.count; i++)
-        TENON_TRY(id_list_parse("--prompt-ids", flags->prompt_ids.items[i],
-                                &self->prompts[flags->prompt.count + i], error));
+    TENON_TRY(read_prompts(flags, self->prompts, error));
 
     TENON_TRY(tenon_engine_open(settings, &self->engine, error));
     TENON_TRY(add_prompts(self, settings, error));
@@ -115,16 +138,19 @@ static tenon_status generate(generation *self, const tenon_settings *settings, t
 static tenon_status run(const tenon_settings *settings, const void *flags, tenon_error *error)
 {
     generation self = {.flags = flags};
-    self.prompt_count = self.flags->prompt.count + self.flags->prompt_ids.count;
-    self.prompts = calloc(self.prompt_count + 1, sizeof(id_list));
+    self.prompt_count =
+        self.flags->prompt.count + self.flags->prompt_file.count + self.flags->prompt_ids.count;
+    self.prompts = calloc(self.prompt_count + 1, sizeof *self.prompts);
     if (!self.prompts)
         return FAIL_NO_MEMORY(error, "the prompts");
 
     const tenon_status status = generate(&self, settings, error);
     transcript_destroy(self.transcript);
     tenon_engine_close(self.engine);
-    for (size_t i = 0; i < self.prompt_count; i++)
-        free(self.prompts[i].ids);
+    for (size_t i = 0; i < self.prompt_count; i++) {
+        free(self.prompts[i].file.bytes);
+        free(self.prompts[i].tokens.ids);
+    }
     free(self.prompts);
     free(self.lists.stop_tokens.ids);
     return status;

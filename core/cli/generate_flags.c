@@ -10,10 +10,13 @@
 const setting_row generate_rows[] = {
     {FLAG(prompt), .type = SETTING_LIST, .placeholder = "TEXT",
      .help = "A text to continue. Repeat it to run several as one batch."},
+    {FLAG(prompt_file), .type = SETTING_LIST, .placeholder = "FILE",
+     .help = "A prompt from a file or a pipe, without its last line end. Their results follow "
+             "those of --prompt."},
     {FLAG(prompt_ids), .type = SETTING_LIST, .placeholder = "ID,ID,...",
-     .help = "A prompt as token ids, used as they are. Their results follow those of --prompt."},
+     .help = "A prompt as token ids, used as they are. Their results come last."},
     {FLAG(chat), .type = SETTING_BOOLEAN,
-     .help = "Take each --prompt as a user's message, and answer it through the chat template."},
+     .help = "Take each prompt as a user's message, and answer it through the chat template."},
     {FLAG(system), .type = SETTING_TEXT, .placeholder = "TEXT",
      .help = "With --chat, the system message that comes first."},
     {FLAG(max_tokens), .type = SETTING_INTEGER, .maximum = 1 << 24,
@@ -104,8 +107,9 @@ static tenon_status parse_bias(const char *text, int32_t *token, float *value, t
 tenon_status generate_flags_read(const generate_flags *flags, request_lists *lists,
                                  tenon_error *error)
 {
-    if (flags->prompt.count + flags->prompt_ids.count == 0)
-        return TENON_FAIL(error, TENON_ERROR_SETTING, "give --prompt TEXT or --prompt-ids 1,2,3");
+    if (flags->prompt.count + flags->prompt_file.count + flags->prompt_ids.count == 0)
+        return TENON_FAIL(error, TENON_ERROR_SETTING,
+                          "give --prompt TEXT, --prompt-file FILE or --prompt-ids 1,2,3");
     if (flags->chat && flags->prompt_ids.count > 0)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "--chat needs text: give --prompt instead of --prompt-ids");

@@ -7,7 +7,7 @@
 #include <tenon/tenon.h>
 
 typedef struct generate_flags {
-    text_list prompt, prompt_ids;
+    text_list prompt, prompt_file, prompt_ids;
     bool chat;
     const char *system;
     int64_t max_tokens;
@@ -24,7 +24,7 @@ typedef struct generate_flags {
 } generate_flags;
 
 enum {
-    GENERATE_FLAG_COUNT = 23,
+    GENERATE_FLAG_COUNT = 24,
     DEFAULT_MAX_TOKENS = 256
 };
 extern const setting_row generate_rows[GENERATE_FLAG_COUNT];

@@ -21,5 +21,6 @@ tenon_SOURCES = \
 	core/cli/transcript.c core/cli/transcript.h \
 	core/cli/help.c core/cli/help.h \
 	core/cli/main.c \
+	core/cli/pull.c \
 	core/cli/serve.c \
 	core/cli/probe.c core/cli/probe_json.c core/cli/probe_report.h core/cli/probe_text.c

@@ -183,7 +183,9 @@ static bool flush_results(void)
 
 int main(int argc, char **argv)
 {
+    /* A closed pipe and a limit on file sizes are failed writes, which get a message. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     tenon_error error = {{0}};
     const tenon_status status = dispatch(argc > 0 ? argv + 1 : argv, &error);
     const bool is_written = flush_results();

@@ -91,7 +91,7 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
     tenon_requirements needs;
     if (settings->model) {
         char folder[PATH_MAX];
-        TENON_TRY(hub_resolve(settings->model, settings->revision, folder, error));
+        TENON_TRY(hub_resolve(hub_model_of(settings), folder, error));
         TENON_TRY(model_config_read(folder, &config, error));
         TENON_TRY(quantization_apply(&config.quantization, settings->quantization, error));
         needs = model_requirements(&config);

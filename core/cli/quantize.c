@@ -5,9 +5,8 @@
 #include "cli/command.h"
 #include "cli/quantize_weights.h"
 #include "model/layout.h"
+#include "text/chat_source.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fnmatch.h>
 #include <json_tokener.h>
 #include <stdlib.h>
@@ -103,7 +102,7 @@ static tenon_status write_config(conversion *self, tenon_error *error)
 
 /* ---- The files that stay as they are ---- */
 
-static int is_companion(const struct dirent *entry)
+static bool is_companion(const char *name)
 {
     static const char *const patterns[] = {
         "tokenizer*",        "special_tokens_map.json",
@@ -113,39 +112,36 @@ static int is_companion(const struct dirent *entry)
         "NOTICE*",           "USE_POLICY*",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(patterns); i++)
-        if (fnmatch(patterns[i], entry->d_name, FNM_CASEFOLD) == 0)
+        if (fnmatch(patterns[i], name, FNM_CASEFOLD) == 0)
             return true;
     return false;
 }
 
-static tenon_status copy_file(conversion *self, const char *name, tenon_error *error)
+static tenon_status copy_as(draft *output, const char *path, const char *name, tenon_error *error)
 {
-    char path[PATH_MAX];
-    TENON_TRY(path_join(path, self->folder, name, error));
-    if (path_is_folder(path))
-        return TENON_OK;
     mapped_file file;
     TENON_TRY(file_map(path, &file, error));
-    const tenon_status status = write_file(&self->output, name, file.bytes, file.size, error);
+    const tenon_status status = write_file(output, name, file.bytes, file.size, error);
     file_unmap(&file);
     return status;
 }
 
+static tenon_status copy_companion(void *output, const char *path, tenon_error *error)
+{
+    return path_is_folder(path) ? TENON_OK : copy_as(output, path, strrchr(path, '/') + 1, error);
+}
+
 static tenon_status copy_companions(conversion *self, tenon_error *error)
 {
-    struct dirent **entries = NULL;
-    const int count = scandir(self->folder, &entries, is_companion, alphasort);
-    if (count < 0)
+    folder_walk walk = {.wants = is_companion, .visit = copy_companion, .context = &self->output};
+    TENON_TRY(folder_visit(self->folder, &walk, error));
+    if (walk.cause != 0)
         return TENON_FAIL(error, TENON_ERROR_IO, "cannot list %s: %s", self->folder,
-                          strerror(errno));
-    tenon_status status = TENON_OK;
-    for (int i = 0; i < count; i++) {
-        if (status == TENON_OK)
-            status = copy_file(self, entries[i]->d_name, error);
-        free(entries[i]);
-    }
-    free(entries);
-    return status;
+                          strerror(walk.cause));
+    char path[PATH_MAX];
+    TENON_TRY(path_join(path, self->folder, CHAT_TOOL_TEMPLATE_FILE, error));
+    return path_is_present(path) ? copy_as(&self->output, path, CHAT_TOOL_TEMPLATE_FILE, error)
+                                 : TENON_OK;
 }
 
 /* ---- The command ---- */
@@ -153,10 +149,7 @@ static tenon_status copy_companions(conversion *self, tenon_error *error)
 static tenon_status open_source(conversion *self, const tenon_settings *settings,
                                 tenon_error *error)
 {
-    if (!settings->model)
-        return TENON_FAIL(error, TENON_ERROR_SETTING,
-                          "no model is set: give --model a folder or a hub name");
-    TENON_TRY(hub_resolve(settings->model, settings->revision, self->folder, error));
+    TENON_TRY(hub_resolve(hub_model_of(settings), self->folder, error));
     const model_config *config = &self->config;
     TENON_TRY(model_config_read(self->folder, &self->config, error));
     if (config->quantization.method != METHOD_NONE)
@@ -217,8 +210,8 @@ const cli_command quantize_command = {
     .summary = "Write a model again as an FP8 checkpoint, with KV scales if given a text.",
     .operand = "model",
     .sections = SECTION_BACKEND,
-    .settings =
-        (const char *const[]){"model", "revision", "max_model_len", "gpu_memory_utilization", NULL},
+    .settings = (const char *const[]){"model", "revision", "download_dir", "max_model_len",
+                                      "gpu_memory_utilization", NULL},
     .flags = {rows, ARRAY_LENGTH(rows)},
     .flags_size = sizeof(quantize_flags),
     .run = run,

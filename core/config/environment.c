@@ -1,8 +1,8 @@
 /* Settings from TENON_* variables, and the order of the sources that come before flags. */
 #include "config/record.h"
 
-#include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "config/install.h"
 #include "config/text.h"
 
@@ -89,12 +89,13 @@ static const char *variable_value(const char *variable)
 static tenon_status read_system_folder(tenon_settings *settings, tenon_error *error)
 {
     const char *chosen = variable_value(folder_variable);
-    if (chosen && !path_is_folder(chosen))
+    char folder[PATH_MAX];
+    if (!chosen)
+        install_settings_folder(folder);
+    else if (path_expand_home(chosen, folder, error) != TENON_OK || !path_is_folder(folder))
         return TENON_FAIL(error, TENON_ERROR_SETTING, "%s: %s is not a folder; correct or unset it",
                           folder_variable, chosen);
-    char installed[PATH_MAX];
-    install_settings_folder(installed);
-    return settings_read_folder(settings, chosen ? chosen : installed, error);
+    return settings_read_folder(settings, folder, error);
 }
 
 tenon_status settings_read_all(tenon_settings *settings, text_list files, tenon_error *error)

@@ -1,16 +1,13 @@
 /* Settings from INI files: which sections there are, and which keys belong in them. */
 #include "config/record.h"
 
-#include "base/file.h"
+#include "base/path.h"
 #include "config/ini_reader.h"
 #include "config/spelling.h"
 #include "config/text.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char option_section[] = "plugin";
 
@@ -109,46 +106,28 @@ tenon_status settings_read_file(tenon_settings *settings, const char *path, teno
     return ini_read(path, take_line, &context, error);
 }
 
-static int is_ini_file(const struct dirent *entry)
+static bool is_ini_file(const char *name)
 {
-    return entry->d_name[0] != '.' && text_ends_with(entry->d_name, ".ini");
+    return text_ends_with(name, ".ini");
 }
 
-static int in_byte_order(const struct dirent **left, const struct dirent **right)
+static tenon_status read_drop_in(void *settings, const char *path, tenon_error *error)
 {
-    return strcmp((*left)->d_name, (*right)->d_name);
-}
-
-static tenon_status read_drop_ins(tenon_settings *settings, const char *folder, tenon_error *error)
-{
-    struct dirent **names = NULL;
-    const int count = scandir(folder, &names, is_ini_file, in_byte_order);
-    if (count < 0 && errno != ENOENT)
-        return TENON_FAIL(error, TENON_ERROR_SETTING, "cannot read the settings in %s: %s", folder,
-                          strerror(errno));
-
-    tenon_status status = TENON_OK;
-    for (int i = 0; i < count; i++) {
-        char path[PATH_MAX];
-        if (status == TENON_OK)
-            status = path_join(path, folder, names[i]->d_name, error);
-        if (status == TENON_OK)
-            status = settings_read_file(settings, path, error);
-        free(names[i]);
-    }
-    free(names);
-    return status;
+    return settings_read_file(settings, path, error);
 }
 
 tenon_status settings_read_folder(tenon_settings *settings, const char *folder, tenon_error *error)
 {
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, "tenon.ini", error));
-    /* Only absence is fine: a file that cannot be read, or a link to nothing, is an error. */
-    struct stat status;
-    if (lstat(path, &status) == 0 || errno != ENOENT)
+    if (path_is_present(path))
         TENON_TRY(settings_read_file(settings, path, error));
 
     TENON_TRY(path_join(path, folder, "conf.d", error));
-    return read_drop_ins(settings, path, error);
+    folder_walk walk = {.wants = is_ini_file, .visit = read_drop_in, .context = settings};
+    TENON_TRY(folder_visit(path, &walk, error));
+    if (walk.cause != 0 && walk.cause != ENOENT)
+        return TENON_FAIL(error, TENON_ERROR_SETTING, "cannot read the settings in %s: %s", path,
+                          strerror(walk.cause));
+    return TENON_OK;
 }

@@ -3,19 +3,19 @@
  * value waits here until inih reports its key. */
 #include "config/ini_reader.h"
 
+#include "base/text_file.h"
 #include "config/text.h"
 
-#include <errno.h>
 #include <ini.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
-    LINE_BYTES = 2 * PATH_MAX,
     NAME_BYTES = 49, /* inih cuts the names of sections here */
 };
 
 typedef struct line_reader {
-    FILE *file;
+    char *rest; /* of the file; NULL at its end */
     const char *path;
     ini_visitor *visit;
     void *context;
@@ -24,8 +24,7 @@ typedef struct line_reader {
 
     uint32_t number;
     char origin[PATH_MAX + 16];
-    char line[LINE_BYTES];
-    const char *value; /* within `line` */
+    const char *value; /* of the line that was fed last */
 } line_reader;
 
 static bool refuse(line_reader *reader, const char *problem)
@@ -33,31 +32,6 @@ static bool refuse(line_reader *reader, const char *problem)
     reader->status =
         TENON_FAIL(reader->error, TENON_ERROR_SETTING, "%s: %s", reader->origin, problem);
     return false;
-}
-
-/* A line ends with LF, CRLF or CR. False at the end of the file, and after an error. */
-static bool read_line(line_reader *reader)
-{
-    snprintf(reader->origin, sizeof reader->origin, "%s:%u", reader->path, ++reader->number);
-    size_t length = 0;
-    int byte = getc(reader->file);
-    for (; byte != EOF && byte != '\n' && byte != '\r'; byte = getc(reader->file)) {
-        if (byte == '\0')
-            return refuse(reader, "this is UTF-16 or binary data; save the file as UTF-8");
-        if (length == LINE_BYTES - 1)
-            return refuse(reader, "the line is longer than 8 KiB; shorten it");
-        reader->line[length++] = (char)byte;
-    }
-    reader->line[length] = '\0';
-
-    if (byte == '\r') {
-        const int next = getc(reader->file);
-        if (next != '\n')
-            ungetc(next, reader->file);
-    }
-    if (ferror(reader->file))
-        return refuse(reader, strerror(errno));
-    return byte != EOF || length > 0;
 }
 
 static bool is_blank_or_comment(const char *text)
@@ -70,6 +44,9 @@ static bool is_blank_or_comment(const char *text)
 static bool keep_value(line_reader *reader, char *text)
 {
     char *start = text + strspn(text, " \t");
+    if (text_starts_with(start, "\u201C") || text_starts_with(start, "\u2018") ||
+        text_starts_with(start, "\u201E"))
+        return refuse(reader, "the value starts with a curly quote; write straight ones, or none");
     if (*start == '"' || *start == '\'') {
         char *end = strchr(start + 1, *start);
         if (!end || !is_blank_or_comment(end + 1))
@@ -78,9 +55,9 @@ static bool keep_value(line_reader *reader, char *text)
         reader->value = start + 1;
         return true;
     }
-    for (char *space = strpbrk(text, " \t"); space; space = strpbrk(space + 1, " \t")) {
-        if (is_blank_or_comment(space)) {
-            *space = '\0';
+    for (char *mark = strpbrk(text, ";#"); mark; mark = strpbrk(mark + 1, ";#")) {
+        if (mark > text && (mark[-1] == ' ' || mark[-1] == '\t')) {
+            *mark = '\0';
             break;
         }
     }
@@ -105,10 +82,10 @@ static void make_spaces_plain(char *text)
 }
 
 /* Writes "", "[section]" or "key=". */
-static bool simplify_line(line_reader *reader, char *simple, size_t size)
+static bool simplify_line(line_reader *reader, char *text, char *simple, size_t size)
 {
+    /* Files that were joined have one in the middle. */
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    char *text = reader->line;
     if (text_starts_with(text, byte_order_mark))
         text += strlen(byte_order_mark);
     make_spaces_plain(text);
@@ -135,9 +112,10 @@ static bool simplify_line(line_reader *reader, char *simple, size_t size)
 static char *feed_line(char *buffer, int size, void *stream)
 {
     line_reader *reader = stream;
-    const bool has_line = reader->status == TENON_OK && read_line(reader) &&
-                          simplify_line(reader, buffer, (size_t)size);
-    return has_line ? buffer : NULL;
+    if (reader->status != TENON_OK || !reader->rest)
+        return NULL;
+    snprintf(reader->origin, sizeof reader->origin, "%s:%u", reader->path, ++reader->number);
+    return simplify_line(reader, strsep(&reader->rest, "\n"), buffer, (size_t)size) ? buffer : NULL;
 }
 
 static int take_key(void *user, const char *section, const char *key, const char *withheld_value)
@@ -151,17 +129,15 @@ static int take_key(void *user, const char *section, const char *key, const char
 
 tenon_status ini_read(const char *path, ini_visitor *visit, void *context, tenon_error *error)
 {
-    line_reader reader = {.file = fopen(path, "re"),
-                          .path = path,
-                          .visit = visit,
-                          .context = context,
-                          .error = error};
-    if (!reader.file)
-        return TENON_FAIL(error, TENON_ERROR_SETTING, "cannot read the settings in %s: %s", path,
-                          strerror(errno));
+    text_file file;
+    const tenon_status status = text_file_read(path, &file, error);
+    if (status != TENON_OK)
+        return status == TENON_ERROR_NO_MEMORY ? status : TENON_ERROR_SETTING;
 
+    line_reader reader = {
+        .rest = file.bytes, .path = path, .visit = visit, .context = context, .error = error};
     const int bad_line = ini_parse_stream(feed_line, &reader, take_key, &reader);
-    fclose(reader.file);
+    free(file.bytes);
     if (reader.status == TENON_OK && bad_line != 0)
         return TENON_FAIL(error, TENON_ERROR_SETTING, "%s:%d: expected KEY = VALUE or a [section]",
                           path, bad_line);

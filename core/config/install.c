@@ -1,6 +1,6 @@
 #include "config/install.h"
 
-#include "base/file.h"
+#include "base/path.h"
 #include "config/text.h"
 
 #include <dlfcn.h>

@@ -6,6 +6,7 @@ libcore_la_SOURCES += \
 	core/config/files.c \
 	core/config/ini_reader.c core/config/ini_reader.h \
 	core/config/install.c core/config/install.h \
+	core/config/meaningless.c \
 	core/config/record.h \
 	core/config/row.c core/config/row.h \
 	core/config/settings.c core/config/settings.h \

@@ -171,11 +171,14 @@ static const char *choice_name(const setting_row *row, int value)
 
 static void describe_range(const setting_row *row, const char *kind, char text[ROW_TEXT_SIZE])
 {
+    char lowest[VALUE_NUMBER_BYTES], highest[VALUE_NUMBER_BYTES];
+    value_write_number(row->minimum, lowest);
+    value_write_number(row->maximum, highest);
     text_append(text, ROW_TEXT_SIZE, "%s", kind);
     if (row->maximum != 0)
-        text_append(text, ROW_TEXT_SIZE, " from %.15g to %.15g", row->minimum, row->maximum);
+        text_append(text, ROW_TEXT_SIZE, " from %s to %s", lowest, highest);
     else if (row->type != SETTING_BYTES && row->minimum > (double)INT64_MIN)
-        text_append(text, ROW_TEXT_SIZE, " from %.15g up", row->minimum);
+        text_append(text, ROW_TEXT_SIZE, " from %s up", lowest);
     if (row->has_auto)
         text_append(text, ROW_TEXT_SIZE, ", or auto");
 }
@@ -229,7 +232,7 @@ const char *row_format(const setting_row *row, const void *values, char buffer[R
         snprintf(buffer, ROW_TEXT_SIZE, "%" PRId64, *(const int64_t *)field);
         return *(const int64_t *)field == SETTING_NO_INTEGER ? NULL : buffer;
     case SETTING_NUMBER:
-        snprintf(buffer, ROW_TEXT_SIZE, "%.15g", *(const double *)field);
+        value_write_number(*(const double *)field, buffer);
         return isnan(*(const double *)field) ? NULL : buffer;
     case SETTING_CHOICE:
         return choice_name(row, *(const int *)field);

@@ -48,6 +48,8 @@ typedef struct setting_row {
     bool is_shared;                /* needed before a plugin is known, so not in [engine:PLUGIN] */
     bool is_secret;                /* never printed */
     bool takes_many;               /* text between commas, which a flag also takes as words */
+    bool is_path;                  /* a setting's text may start with "~" */
+    char path_separator;           /* and so may each item after this, unless it is 0 */
     const setting_choice *choices; /* ends with a NULL name */
     const char *pattern,
         *form;               /* text may have to match a POSIX regex, which `form` puts in words */

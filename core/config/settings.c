@@ -1,11 +1,16 @@
 #include "config/record.h"
 
 #include "base/log.h"
+#include "base/path.h"
 #include "config/spelling.h"
 #include "config/text.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    EXPANDED_BYTES = 4 * PATH_MAX,
+};
 
 /* An entry and its text in one allocation, so that settings can point into it. */
 typedef struct stored_entry {
@@ -114,7 +119,8 @@ uint32_t record_next_file(tenon_settings *settings)
     return ++settings->record->file_count;
 }
 
-tenon_status record_add(tenon_settings *settings, const setting_entry *entry, tenon_error *error)
+static tenon_status add_entry(tenon_settings *settings, const setting_entry *entry,
+                              tenon_error *error)
 {
     stored_entry *stored = copy_entry(entry);
     if (!stored)
@@ -138,6 +144,39 @@ tenon_status record_add(tenon_settings *settings, const setting_entry *entry, te
         record->first = &stored->entry;
     record->last = &stored->entry;
     return TENON_OK;
+}
+
+/* Leaves `expanded` empty if no path of the entry starts with "~". */
+static tenon_status expand_paths(const setting_entry *entry, char expanded[EXPANDED_BYTES],
+                                 tenon_error *error)
+{
+    const char separator[] = {entry->row->path_separator, '\0'};
+    char item[PATH_MAX], path[PATH_MAX];
+    bool has_home = false;
+    for (const char *rest = entry->value; text_next_item(&rest, *separator, item);) {
+        has_home |= path_starts_at_home(item);
+        TENON_TRY(path_expand_home(item, path, error));
+        text_append(expanded, EXPANDED_BYTES, "%s%s", *expanded ? separator : "", path);
+    }
+    if (!has_home)
+        *expanded = '\0';
+    if (strlen(expanded) == EXPANDED_BYTES - 1)
+        return TENON_FAIL(error, TENON_ERROR_INVALID, "%s has too many paths; list fewer",
+                          entry->name);
+    return TENON_OK;
+}
+
+tenon_status record_add(tenon_settings *settings, const setting_entry *entry, tenon_error *error)
+{
+    char expanded[EXPANDED_BYTES] = "";
+    if (entry->row && entry->row->is_path && expand_paths(entry, expanded, error) != TENON_OK) {
+        error_prefix(error, "%s", entry->origin);
+        return TENON_ERROR_SETTING;
+    }
+    setting_entry whole = *entry;
+    if (*expanded)
+        whole.value = expanded;
+    return add_entry(settings, &whole, error);
 }
 
 const char *settings_nearest_name(const char *typed)

@@ -29,6 +29,8 @@ typedef enum load_format {
 typedef enum quantization_request {
     QUANTIZATION_AUTO,
     QUANTIZATION_FP8,
+    QUANTIZATION_PTPC_FP8,
+    QUANTIZATION_FBGEMM_FP8,
     QUANTIZATION_COMPRESSED_TENSORS,
     QUANTIZATION_MODELOPT,
     QUANTIZATION_GPTQ,
@@ -69,6 +71,7 @@ typedef struct tenon_settings {
     /* [engine] */
     const char *model;             /* or NULL */
     const char *revision;          /* or NULL */
+    const char *download_dir;      /* NULL: Hugging Face's own cache */
     const char *tokenizer;         /* NULL: the model's */
     const char *chat_template;     /* NULL: the model's */
     const char *generation_config; /* "auto", "vllm" (neutral defaults) or a folder */

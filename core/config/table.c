@@ -38,6 +38,8 @@ static const setting_choice load_formats[] = {
 static const setting_choice quantizations[] = {
     {"auto", QUANTIZATION_AUTO},
     {"fp8", QUANTIZATION_FP8},
+    {"ptpc_fp8", QUANTIZATION_PTPC_FP8},
+    {"fbgemm_fp8", QUANTIZATION_FBGEMM_FP8},
     {"compressed-tensors", QUANTIZATION_COMPRESSED_TENSORS},
     {"modelopt", QUANTIZATION_MODELOPT},
     {"gptq", QUANTIZATION_GPTQ},
@@ -84,30 +86,35 @@ static const setting_choice log_levels[] = {
 };
 
 static const setting_row rows[] = {
-    {FIELD(model), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
-     .placeholder = "MODEL", .form = "a folder or ORG/NAME",
+    {FIELD(model), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
+     .is_shared = true, .placeholder = "MODEL", .form = "a folder or ORG/NAME",
      .help = "The model: a Hugging Face folder, or the name of one in the Hugging Face cache."},
     {FIELD(revision), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
      .placeholder = "REVISION", .form = "a branch, tag or commit",
      .help = "The revision of a model that is given by name. Unset means main."},
-    {FIELD(tokenizer), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
-     .placeholder = "MODEL", .form = "a folder or ORG/NAME",
+    {FIELD(download_dir), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
+     .is_shared = true, .placeholder = "FOLDER", .form = "a folder",
+     .help = "The cache that tenon pull fills, and in which names are looked up. Unset means "
+             "Hugging Face's own, as HF_HUB_CACHE or HF_HOME place it."},
+    {FIELD(tokenizer), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
+     .is_shared = true, .placeholder = "MODEL", .form = "a folder or ORG/NAME",
      .help = "Where tokenizer.json is, if not with the model."},
-    {FIELD(chat_template), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
-     .placeholder = "TEMPLATE", .form = "a file or Jinja text",
+    {FIELD(chat_template), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
+     .is_shared = true, .placeholder = "TEMPLATE", .form = "a file or Jinja text",
      .help = "The template that turns a chat into a prompt. Unset means the model's own."},
-    {FIELD(generation_config), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_shared = true,
-     .default_value = "auto", .placeholder = "SOURCE", .form = "auto, vllm or a folder",
+    {FIELD(generation_config), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
+     .is_shared = true, .default_value = "auto", .placeholder = "SOURCE",
+     .form = "auto, vllm or a folder",
      .help = "Where sampling defaults come from: the model's generation_config.json (auto), "
              "neutral values (vllm), or that file in another folder."},
     {FIELD(load_format), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
      .choices = load_formats, .default_value = "auto",
-     .help = "Which weight files are read. auto prefers safetensors to pt, which is "
+     .help = "Which weight files are read, or pulled. auto prefers safetensors to pt, which is "
              "pytorch_model*.bin. dummy makes random weights, and needs only config.json."},
     {FIELD(quantization), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .is_shared = true,
      .choices = quantizations, .default_value = "auto",
      .help = "auto is the checkpoint's own format, and any other value must match it; only fp8 "
-             "also quantizes a 16-bit model while loading."},
+             "and ptpc_fp8 quantize a 16-bit model while loading."},
     {FIELD(dtype), .section = SECTION_ENGINE, .type = SETTING_CHOICE, .choices = dtypes,
      .default_value = "auto",
      .help = "The type of weights and activations. auto is the checkpoint's, or the nearest that "
@@ -117,7 +124,7 @@ static const setting_row rows[] = {
      .help = "The type of cached keys and values. auto is the checkpoint's KV scheme, or else "
              "dtype. fp8 and fp8_e4m3 mean the device's own E4M3, and fp8_e5m2 its own E5M2."},
     {FIELD(quantization_param_path), .section = SECTION_ENGINE, .type = SETTING_TEXT,
-     .placeholder = "FILE", .form = "a JSON file",
+     .is_path = true, .placeholder = "FILE", .form = "a JSON file",
      .help = "Scales for an FP8 cache, in place of the checkpoint's: what tenon calibrate writes, "
              "or vLLM's kv_cache_scales.json."},
     {FIELD(seed), .section = SECTION_ENGINE, .type = SETTING_INTEGER, .default_value = "0",
@@ -168,15 +175,16 @@ static const setting_row rows[] = {
      .maximum = 86400, .default_value = "120",
      .help = "Seconds after which a step that has not ended counts as a device fault."},
 
-    {FIELD(backend), .section = SECTION_BACKEND, .type = SETTING_TEXT, .default_value = "auto",
-     .placeholder = "NAME|PATH", .pattern = "^(,? *([A-Za-z0-9_.-]+|[^,]*/[^,]*) *(,|$))+$",
+    {FIELD(backend), .section = SECTION_BACKEND, .type = SETTING_TEXT, .is_path = true,
+     .path_separator = ',', .default_value = "auto", .placeholder = "NAME|PATH",
+     .pattern = "^(,? *([A-Za-z0-9_.-]+|[^,]*/[^,]*) *(,|$))+$",
      .form = "auto, or plugins' names or paths between commas",
      .help = "The plugins to try, in order of preference. No other is ever used in their place."},
     {FIELD(device), .section = SECTION_BACKEND, .type = SETTING_TEXT, .default_value = "auto",
      .placeholder = "DEVICE", .pattern = "^[A-Za-z][A-Za-z0-9_-]{0,30}(:[0-9]{1,6})?$",
      .form = "auto, KIND or KIND:INDEX", .help = "The device to run on, as tenon probe lists it."},
-    {FIELD(plugin_path), .section = SECTION_BACKEND, .type = SETTING_TEXT, .placeholder = "FOLDERS",
-     .form = "folders between colons",
+    {FIELD(plugin_path), .section = SECTION_BACKEND, .type = SETTING_TEXT, .is_path = true,
+     .path_separator = ':', .placeholder = "FOLDERS", .form = "folders between colons",
      .help = "Where to look for plugins, before the install's own folder."},
     {FIELD(require_native), .section = SECTION_BACKEND, .type = SETTING_BOOLEAN,
      .default_value = "false", .help = "Refuse a device that converts a type in software."},
@@ -204,10 +212,12 @@ static const setting_row rows[] = {
      .takes_many = true, .placeholder = "KEYS", .form = "keys between commas",
      .help =
          "Clients must send one of these as a bearer token. Unset means VLLM_API_KEY, or none."},
-    {FIELD(ssl_certfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .placeholder = "FILE",
-     .form = "a PEM file", .help = "The certificate chain, which turns HTTPS on."},
-    {FIELD(ssl_keyfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .placeholder = "FILE",
-     .form = "a PEM file", .help = "The certificate's key, if it is not in ssl_certfile."},
+    {FIELD(ssl_certfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .is_path = true,
+     .placeholder = "FILE", .form = "a PEM file",
+     .help = "The certificate chain, which turns HTTPS on."},
+    {FIELD(ssl_keyfile), .section = SECTION_SERVER, .type = SETTING_TEXT, .is_path = true,
+     .placeholder = "FILE", .form = "a PEM file",
+     .help = "The certificate's key, if it is not in ssl_certfile."},
     {FIELD(allowed_origins), .section = SECTION_SERVER, .type = SETTING_TEXT,
      .placeholder = "ORIGINS", .form = "origins between commas or in a JSON array, or *",
      .help = "The web pages that may call the server from a browser (CORS)."},
@@ -244,84 +254,9 @@ static const setting_row rows[] = {
      .default_value = "info", .help = "The least urgent messages that are logged."},
 };
 
-/* vLLM's flags that change no result there, and so can be left in a command line here. */
-static const setting_row meaningless_rows[] = {
-    {.name = "trust_remote_code",
-     .type = SETTING_BOOLEAN,
-     .help = "Tenon runs no code from a checkpoint"},
-    {.name = "disable_log_requests", .type = SETTING_BOOLEAN, .help = "Tenon logs no prompts"},
-    {.name = "disable_log_stats", .type = SETTING_BOOLEAN, .help = "log_level sets what is logged"},
-    {.name = "attention_backend",
-     .type = SETTING_TEXT,
-     .help = "each plugin has its own attention"},
-    {.name = "compilation_config",
-     .type = SETTING_TEXT,
-     .help = "kernels are compiled ahead of time"},
-    {.name = "max_seq_len_to_capture",
-     .type = SETTING_TEXT,
-     .help = "plugins choose what to capture"},
-    {.name = "async_scheduling", .type = SETTING_BOOLEAN, .help = "the engine has one scheduler"},
-    {.name = "num_scheduler_steps", .type = SETTING_TEXT, .help = "the engine has one scheduler"},
-    {.name = "use_v2_block_manager",
-     .type = SETTING_BOOLEAN,
-     .help = "the engine has one block pool"},
-    {.name = "enable_log_requests", .type = SETTING_BOOLEAN, .help = "Tenon logs no prompts"},
-    {.name = "max_log_len", .type = SETTING_TEXT, .help = "Tenon logs no prompts"},
-    {.name = "uvicorn_log_level", .type = SETTING_TEXT, .help = "log_level sets what is logged"},
-    {.name = "disable_uvicorn_access_log",
-     .type = SETTING_BOOLEAN,
-     .help = "/metrics counts requests instead"},
-    {.name = "disable_fastapi_docs", .type = SETTING_BOOLEAN, .help = "there are no such pages"},
-    {.name = "enable_prompt_tokens_details",
-     .type = SETTING_BOOLEAN,
-     .help = "usage always has cached_tokens"},
-    {.name = "disable_frontend_multiprocessing",
-     .type = SETTING_BOOLEAN,
-     .help = "Tenon is one process"},
-    {.name = "api_server_count", .type = SETTING_TEXT, .help = "Tenon is one process"},
-    {.name = "distributed_executor_backend", .type = SETTING_TEXT, .help = "Tenon is one process"},
-    {.name = "ssl_ca_certs", .type = SETTING_TEXT, .help = "clients are asked for no certificate"},
-
-    /* Any other value of these asks for something that Tenon lacks. */
-    {.name = "calculate_kv_scales",
-     .type = SETTING_BOOLEAN,
-     .default_value = "false",
-     .help = "KV scales come from the checkpoint, or from `tenon calibrate` through "
-             "quantization_param_path"},
-    {.name = "tokenizer_mode",
-     .type = SETTING_TEXT,
-     .default_value = "auto",
-     .help = "the tokenizer is always read from tokenizer.json"},
-    {.name = "pipeline_parallel_size",
-     .type = SETTING_TEXT,
-     .default_value = "1",
-     .help = "layers are not spread over devices"},
-    {.name = "data_parallel_size",
-     .type = SETTING_TEXT,
-     .default_value = "1",
-     .help = "each replica is a server of its own, behind a router"},
-    {.name = "ssl_cert_reqs",
-     .type = SETTING_TEXT,
-     .default_value = "0",
-     .help = "checking clients' certificates takes a proxy in front"},
-    {.name = "allowed_methods",
-     .type = SETTING_TEXT,
-     .default_value = "[\"*\"]",
-     .help = "the pages of allowed_origins may use every route"},
-    {.name = "allowed_headers",
-     .type = SETTING_TEXT,
-     .default_value = "[\"*\"]",
-     .help = "the pages of allowed_origins may send any header"},
-};
-
 setting_table settings_table(void)
 {
     return (setting_table){rows, ARRAY_LENGTH(rows)};
-}
-
-setting_table settings_meaningless_table(void)
-{
-    return (setting_table){meaningless_rows, ARRAY_LENGTH(meaningless_rows)};
 }
 
 const char *settings_quantization_name(quantization_request request)

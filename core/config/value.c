@@ -5,6 +5,7 @@
 #include "config/text.h"
 
 #include <errno.h>
+#include <langinfo.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -49,6 +50,18 @@ bool value_read_number(const char *text, double *value)
         return false;
     *value = (double)leading_decimal(text);
     return isfinite(*value);
+}
+
+void value_write_number(double value, char text[VALUE_NUMBER_BYTES])
+{
+    snprintf(text, VALUE_NUMBER_BYTES, "%.15g", value);
+    const char *own_point = nl_langinfo(RADIXCHAR);
+    char *point = strstr(text, own_point);
+    if (point) {
+        const char *fraction = point + strlen(own_point);
+        *point = '.';
+        memmove(point + 1, fraction, strlen(fraction) + 1);
+    }
 }
 
 /* 0 for a unit that does not exist. */

@@ -14,4 +14,8 @@ bool value_read_number(const char *text, double *value);
  * kB and KiB and so on. A fraction needs a unit, since 8.000 may mean eight thousand. */
 bool value_read_quantity(const char *text, bool is_bytes, uint64_t *value);
 
+#define VALUE_NUMBER_BYTES 32
+/* As value_read_number takes it. */
+void value_write_number(double value, char text[VALUE_NUMBER_BYTES]);
+
 #endif

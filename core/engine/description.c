@@ -1,16 +1,12 @@
 #include "engine/description.h"
 
 #include "checkpoint/hub.h"
-
-#include <string.h>
+#include "config/spelling.h"
 
 tenon_status description_read_config(model_description *self, const tenon_settings *settings,
                                      tenon_error *error)
 {
-    if (!settings->model)
-        return TENON_FAIL(error, TENON_ERROR_SETTING,
-                          "no model is set: give --model a folder or a hub name");
-    TENON_TRY(hub_resolve(settings->model, settings->revision, self->folder, error));
+    TENON_TRY(hub_resolve(hub_model_of(settings), self->folder, error));
     TENON_TRY(model_config_read(self->folder, &self->config, error));
     return quantization_apply(&self->config.quantization, settings->quantization, error);
 }
@@ -19,8 +15,9 @@ static tenon_status open_tokenizer(model_description *self, const tenon_settings
                                    tenon_error *error)
 {
     char elsewhere[PATH_MAX];
+    const hub_model other = {.name = settings->tokenizer, .cache = settings->download_dir};
     if (settings->tokenizer)
-        TENON_TRY(hub_resolve(settings->tokenizer, NULL, elsewhere, error));
+        TENON_TRY(hub_resolve(other, elsewhere, error));
     const char *folder = settings->tokenizer ? elsewhere : self->folder;
     if (settings->tokenizer || tokenizer_exists(folder))
         TENON_TRY(tokenizer_open(folder, &self->tokenizer, error));
@@ -41,15 +38,15 @@ static tenon_status read_generation(model_description *self, const char *source,
 {
     generation_config own;
     TENON_TRY(generation_config_read(self->folder, self->config.vocab_size, &own, error));
-    if (strcmp(source, "auto") == 0) {
+    if (spelling_equal(source, "auto")) {
         self->generation = own;
-    } else if (strcmp(source, "vllm") == 0) {
+    } else if (spelling_equal(source, "vllm")) {
         self->generation =
             (generation_config){.temperature = 1, .top_p = 1, .repetition_penalty = 1};
     } else {
         char path[PATH_MAX];
         TENON_TRY(path_join(path, source, "generation_config.json", error));
-        if (!path_is_file(path))
+        if (!path_is_present(path))
             return TENON_FAIL(error, TENON_ERROR_SETTING,
                               "%s does not exist: set generation_config to auto, vllm or a "
                               "folder with that file",

@@ -1,14 +1,16 @@
 #include "text/chat_source.h"
 
+#include "base/text_file.h"
 #include "text/json_text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
     const char *name, *file;
 } purposes[CHAT_PURPOSE_COUNT] = {
     [CHAT_DEFAULT] = {"default", "chat_template.jinja"},
-    [CHAT_TOOL_USE] = {"tool_use", "additional_chat_templates/tool_use.jinja"},
+    [CHAT_TOOL_USE] = {"tool_use", CHAT_TOOL_TEMPLATE_FILE},
 };
 
 static tenon_status keep(chat_source *self, text_span text, const char *origin, tenon_error *error)
@@ -20,20 +22,19 @@ static tenon_status keep(chat_source *self, text_span text, const char *origin, 
 
 static tenon_status read_file(chat_source *self, const char *path, tenon_error *error)
 {
-    mapped_file file;
-    TENON_TRY(file_map(path, &file, error));
-    const text_span text = {file.size ? (const char *)file.bytes : "", file.size};
-    const tenon_status status = keep(self, text, path, error);
-    file_unmap(&file);
+    text_file file;
+    TENON_TRY(text_file_read(path, &file, error));
+    const tenon_status status = keep(self, (text_span){file.bytes, file.length}, path, error);
+    free(file.bytes);
     return status;
 }
 
 tenon_status chat_source_from_setting(chat_source *self, const char *setting, tenon_error *error)
 {
-    if (path_is_file(setting))
-        return read_file(self, setting, error);
-    if (strstr(setting, "{{") || strstr(setting, "{%"))
+    if (!path_is_file(setting) && (strstr(setting, "{{") || strstr(setting, "{%")))
         return keep(self, span_of(setting), "chat_template", error);
+    if (path_is_present(setting))
+        return read_file(self, setting, error);
     return TENON_FAIL(error, TENON_ERROR_SETTING,
                       "there is no file %s: set chat_template to a file, or to Jinja text",
                       setting);
@@ -76,7 +77,7 @@ tenon_status chat_sources_from_folder(chat_source sources[CHAT_PURPOSE_COUNT], c
     char path[PATH_MAX];
     for (size_t purpose = 0; purpose < CHAT_PURPOSE_COUNT; purpose++) {
         TENON_TRY(path_join(path, folder, purposes[purpose].file, error));
-        if (path_is_file(path))
+        if (path_is_present(path))
             TENON_TRY(read_file(&sources[purpose], path, error));
     }
     if (has_any(sources))
@@ -85,7 +86,7 @@ tenon_status chat_sources_from_folder(chat_source sources[CHAT_PURPOSE_COUNT], c
     TENON_TRY(path_join(path, folder, "tokenizer_config.json", error));
     TENON_TRY(read_member(sources, config, path, error));
     TENON_TRY(path_join(path, folder, "chat_template.json", error));
-    if (has_any(sources) || !path_is_file(path))
+    if (has_any(sources) || !path_is_present(path))
         return TENON_OK;
 
     json_object *root;

@@ -6,6 +6,10 @@
 #include "base/json.h"
 #include "text/buffer.h"
 
+/* No other file of a model lies in a subfolder. */
+#define CHAT_TEMPLATE_FOLDER "additional_chat_templates"
+#define CHAT_TOOL_TEMPLATE_FILE CHAT_TEMPLATE_FOLDER "/tool_use.jinja"
+
 /* A model may have a second template, for chats that bring tools. */
 typedef enum chat_purpose {
     CHAT_DEFAULT,

@@ -16,7 +16,7 @@ static tenon_status load_if_present(const char *folder, const char *name, json_o
 {
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, name, error));
-    return path_is_file(path) ? json_load(path, root, error) : TENON_OK;
+    return path_is_present(path) ? json_load(path, root, error) : TENON_OK;
 }
 
 tenon_status companions_load(companions *self, const char *folder, tenon_error *error)
@@ -58,7 +58,7 @@ static tenon_status add_token_file(tokenizer *target, const char *folder, tenon_
     char path[PATH_MAX];
     TENON_TRY(path_join(path, folder, "added_tokens.json", error));
     vocabulary listed = {0};
-    tenon_status status = path_is_file(path) ? vocabulary_load(&listed, path, error) : TENON_OK;
+    tenon_status status = path_is_present(path) ? vocabulary_load(&listed, path, error) : TENON_OK;
     for (uint32_t id = 0; status == TENON_OK && id < listed.size; id++) {
         const text_span spelling = vocabulary_spelling(&listed, id);
         if (spelling.length && vocabulary_find(&target->added.vocabulary, spelling) == TOKEN_NONE)

@@ -38,8 +38,7 @@ static tenon_status read_merges(bpe_model *model, text_span file, tenon_error *e
     uint32_t rank = 0;
     for (size_t start = 0, end; status == TENON_OK && start < file.length; start = end + 1) {
         end = span_find(file, start, span_of("\n"));
-        text_span line = span_slice(file, start, end);
-        line.length -= line.length && line.bytes[line.length - 1] == '\r';
+        const text_span line = span_slice(file, start, end);
         if (line.length && !span_starts_with(line, span_of("#version")))
             status = merge_read_text(model, line, rank++, &joined, error);
     }

@@ -159,6 +159,7 @@ static tenon_status read_file(tokenizer *self, text_span file, const char *folde
 
 const tokenizer_format sentencepiece_format = {
     .file_name = "tokenizer.model",
+    .is_binary = true,
     .read = read_file,
     .add_bos = true,
     .bos = "<s>",

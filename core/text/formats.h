@@ -6,6 +6,7 @@
 
 typedef struct tokenizer_format {
     const char *file_name;
+    bool is_binary;
     /* Fills the model, the pipeline and the file's own added tokens. `config` may be NULL. */
     tenon_status (*read)(tokenizer *self, text_span file, const char *folder,
                          const json_object *config, tenon_error *error);

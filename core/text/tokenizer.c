@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/text_file.h"
 #include "text/companions.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@ static const tokenizer_format *find_format(const char *folder, char path[PATH_MA
     tenon_error too_long;
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
         if (path_join(path, folder, formats[i]->file_name, &too_long) == TENON_OK &&
-            path_is_file(path))
+            path_is_present(path))
             return formats[i];
     return NULL;
 }
@@ -20,6 +21,23 @@ bool tokenizer_exists(const char *folder)
 {
     char path[PATH_MAX];
     return find_format(folder, path) != NULL;
+}
+
+static tenon_status read_file(tokenizer *self, const tokenizer_format *format, const char *folder,
+                              const char *path, const json_object *config, tenon_error *error)
+{
+    mapped_file binary = {0};
+    text_file text = {0};
+    TENON_TRY(format->is_binary ? file_map(path, &binary, error)
+                                : text_file_read(path, &text, error));
+    const text_span content = binary.size ? (text_span){(const char *)binary.bytes, binary.size}
+                                          : (text_span){text.bytes ? text.bytes : "", text.length};
+    const tenon_status status = format->read(self, content, folder, config, error);
+    file_unmap(&binary);
+    free(text.bytes);
+    if (status != TENON_OK)
+        error_prefix(error, "%s", path);
+    return status;
 }
 
 static tenon_status load(tokenizer *self, const char *folder, companions *extras,
@@ -33,17 +51,8 @@ static tenon_status load(tokenizer *self, const char *folder, companions *extras
                           "model's tokenizer there",
                           folder);
     TENON_TRY(companions_load(extras, folder, error));
-
-    mapped_file file;
-    TENON_TRY(file_map(path, &file, error));
-    const text_span text = {file.size ? (const char *)file.bytes : "", file.size};
-    tenon_status status = format->read(self, text, folder, extras->config, error);
-    file_unmap(&file);
-    if (status != TENON_OK) {
-        error_prefix(error, "%s", path);
-        return status;
-    }
-    status = companions_apply(extras, folder, format, self, error);
+    TENON_TRY(read_file(self, format, folder, path, extras->config, error));
+    const tenon_status status = companions_apply(extras, folder, format, self, error);
     if (status != TENON_OK) {
         error_prefix(error, "the tokenizer's settings in %s", folder);
         return status;

@@ -1,6 +1,6 @@
 #include "text/vocabulary_json.h"
 
-#include "base/file.h"
+#include "base/text_file.h"
 
 #include <json_object_iterator.h>
 #include <stdlib.h>
@@ -89,15 +89,14 @@ tenon_status vocabulary_read(vocabulary *self, json_object *object, tenon_error 
 
 tenon_status vocabulary_load(vocabulary *self, const char *path, tenon_error *error)
 {
-    mapped_file file;
-    TENON_TRY(file_map(path, &file, error));
+    text_file file;
+    TENON_TRY(text_file_read(path, &file, error));
     json_object *root = NULL;
-    tenon_status status =
-        vocabulary_parse_json((text_span){(const char *)file.bytes, file.size}, &root, error);
+    tenon_status status = vocabulary_parse_json((text_span){file.bytes, file.length}, &root, error);
     if (status == TENON_OK)
         status = vocabulary_read(self, root, error);
     json_object_put(root);
-    file_unmap(&file);
+    free(file.bytes);
     if (status != TENON_OK)
         error_prefix(error, "%s", path);
     return status;

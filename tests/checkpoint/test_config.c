@@ -205,7 +205,7 @@ static void refusals_name_the_cause(void **state)
         write_config(*state, cases[i].fields);
         if (model_config_read(*state, &config, &error) == TENON_OK)
             fail_msg("accepted %s", cases[i].fields);
-        assert_mentions(&error, "/config.json: ");
+        assert_mentions(&error, "/config.json:");
         assert_mentions(&error, cases[i].phrase);
     }
 }
@@ -268,7 +268,7 @@ static void bad_generation_defaults_are_named(void **state)
         tenon_error error;
         assert_int_equal(read_generation(*state, cases[i][0], &config, &error),
                          TENON_ERROR_INVALID);
-        assert_mentions(&error, "/generation_config.json: ");
+        assert_mentions(&error, "/generation_config.json:");
         assert_mentions(&error, cases[i][1]);
     }
 }

@@ -86,6 +86,13 @@ class Syntax(SettingsTest):
                 engine = self.engine(content)
                 self.assertEqual((engine["seed"], engine["model"]), ("3", "/m/é"))
 
+    def test_switches_and_names_as_people_type_them(self) -> None:
+        for words, value in ("yes ON 1 True", "true"), ("No off 0 FALSE", "false"):
+            for word in words.split():
+                engine = self.engine(f"[ENGINE]\nEnforce-Eager: {word}\nkv-cache-dtype=FP8-E5M2")
+                self.assertEqual(engine["enforce_eager"], value)
+                self.assertEqual(engine["kv_cache_dtype"], "fp8_e5m2")
+
     def test_long_lines_stay_whole(self) -> None:
         model = "/" + "m" * 3000
         engine = self.engine(f"[engine]\n;{' ' * 198}seed = 9\nmodel = {model}\n")
@@ -100,6 +107,7 @@ class Syntax(SettingsTest):
             ("[backend]\ncolour = red", 2, "colour", "require_native"),
             ("[engine]\nkv_cache_dtype = fp8_e5m3", 2, "bfloat16", "did you mean fp8_e"),
             ("[engine]\ngpu_memory_utilization = 90", 2, "from 0.01 to 1"),
+            ("[engine]\ngpu_memory_utilization = 0,9", 2, "from 0.01 to 1"),
             ("[engine]\nmax_num_seqs =", 2, "whole number"),
             ("[egnine]\nseed = 1", 2, "did you mean engine?"),
             ("[backend:cpu]\ndevice = cpu", 2, "[engine:PLUGIN]"),
@@ -118,8 +126,8 @@ class Syntax(SettingsTest):
             ("[backend]\nbackend = cuda-sm80 cpu", 2, "commas"),
             ("[backend]\nbackend = auto, cpu", 2, "alone"),
             ("[backend]\nplugin_path = plugins", 2, "absolute"),
-            ("[engine]\nmodel = " + "m" * 9000, 2, "longer"),
-            ("[engine]\nseed = 1".encode("utf-16"), 1, "UTF-8"),
+            ("[server]\napi_key = “secret”", 2, "curly quote"),
+            ("[engine]\nseed = 1".encode("utf-16-le"), 1, "UTF-8"),
         ]:
             with self.subTest(content[:60]):
                 self.assert_mentions(self.refusal(content), f"a.ini:{line}: ", *parts)

@@ -127,6 +127,12 @@ FORMAT_MODELS = {
         LLAMA, _compressed("float-quantized", FP8_BLOCK_GROUP), COMPRESSED_BLOCK
     ),
     "fp8-modelopt": _quantized(QWEN2, {"quant_method": "modelopt", "quant_algo": "FP8"}, STATIC),
+    "fp8-fbgemm": _quantized(
+        LLAMA | BFLOAT16,
+        {"quant_method": "fbgemm_fp8", "activation_scale_ub": 1200.0},
+        Scheme("fp8", scale_dtype="F32"),
+        {r"self_attn": None},
+    ),
     "fp8-while-loading": Model(QWEN2_MOE, while_loading=True),
     "gptq": _quantized(LLAMA, AUTO_GPTQ, GPTQ),
     "gptq-act-order": _quantized(QWEN2 | RAGGED, AUTO_GPTQ_SORTED, GPTQ_SORTED),

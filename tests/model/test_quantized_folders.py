@@ -41,17 +41,26 @@ class QuantizedFolders(FolderCase):
             "awq": ["awq", "awq_marlin"],
             "fp8-channels": ["fp8", "compressed-tensors"],
             "fp8-modelopt": ["modelopt"],
+            "fp8-fbgemm": ["fp8", "fbgemm_fp8"],
         }.items():
             self.use(model)
             expected = self.result()
             for name in names:
                 self.assertEqual(self.result("--quantization", name), expected)
 
+    def test_both_names_for_quantizing_while_loading(self) -> None:
+        self.use("wide")
+        quantized = self.result("-q", "ptpc_fp8")
+        self.assertEqual(quantized, self.result("-q", "fp8"))
+        self.assertNotEqual(quantized["logprobs"], self.result()["logprobs"])
+
     def test_a_mismatch_names_both_sides(self) -> None:
         for model, name, found in [
             ("awq", "gptq_marlin", "is awq with uint4"),
             ("gptq", "fp8", "is gptq with uint4"),
             ("fp8-static", "marlin", "is fp8 with fp8_e4m3fn"),
+            ("fp8-static", "fbgemm_fp8", "is fp8 with fp8_e4m3fn"),
+            ("fp8-static", "ptpc_fp8", "is fp8 with fp8_e4m3fn"),
             ("wide", "awq", "not quantized"),
         ]:
             self.use(model)

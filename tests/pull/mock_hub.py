@@ -1,5 +1,6 @@
 """The three routes of the Hugging Face hub that a download uses, on loopback, with faults."""
 
+import contextlib
 import hashlib
 import json
 import threading
@@ -27,6 +28,8 @@ class MockHub(ThreadingHTTPServer):
         self.storage: MockHub | None = None  # where files are redirected to
         self.honours_ranges = True
         self.cut_after: int | None = None  # bytes of each reply
+        self.pause_after: int | None = None  # bytes of a longer reply, until may_go_on
+        self.has_paused, self.may_go_on = threading.Event(), threading.Event()
         self.budget: int | None = None  # file requests, after which all are refused
         self.wrong_content: dict[str, bytes] = {}
         self.downloads: list[tuple[str, int]] = []  # name and first byte
@@ -37,6 +40,7 @@ class MockHub(ThreadingHTTPServer):
         return f"http://{host}:{self.server_port}"
 
     def stop(self) -> None:
+        self.may_go_on.set()
         self.shutdown()
         self.server_close()
 
@@ -52,11 +56,22 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in (headers | {"Content_Length": str(len(body))}).items():
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
-        self.wfile.write(body[:cut])
+        body, pause = body[:cut], self.server.pause_after
+        with contextlib.suppress(ConnectionError):
+            if pause and len(body) > pause:
+                self.wfile.write(body[:pause])
+                self.server.has_paused.set()
+                self.server.may_go_on.wait(60)
+                body = body[pause:]
+            self.wfile.write(body)
 
-    def send_page(self, start: int) -> None:
-        entries = [{"type": "directory", "path": "onnx", "size": 0, "oid": "0" * 40}]
-        entries += [describe(name, content) for name, content in self.server.files.items()]
+    def send_page(self, folder: str, start: int) -> None:
+        files = self.server.files
+        below = set() if folder else {name.split("/")[0] for name in files if "/" in name}
+        entries = [{"type": "directory", "path": name, "oid": "0" * 40} for name in below - {".."}]
+        for name, content in files.items():
+            if name.rpartition("/")[0] == folder or name.startswith(".."):
+                entries.append(describe(name, content))
         end = start + PAGE_SIZE
         link = f'<{self.server.url()}{urlsplit(self.path).path}?cursor={end}>; rel="next"'
         headers = {"Link": link} if end < len(entries) else {}
@@ -87,9 +102,10 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401)
         elif folder == f"/api/models/{NAME}/revision" and unquote(last) in revisions:
             self.reply(200, json.dumps({"sha": hub.commit}).encode())
-        elif folder == f"/api/models/{NAME}/tree" and last == hub.commit:
-            self.send_page(int(url.query.removeprefix("cursor=") or 0))
-        elif folder == f"/{NAME}/resolve/{hub.commit}":
-            self.send_file(unquote(last))
+        elif url.path.startswith(tree := f"/api/models/{NAME}/tree/{hub.commit}"):
+            start = int(url.query.removeprefix("cursor=") or 0)
+            self.send_page(url.path.removeprefix(tree).lstrip("/"), start)
+        elif url.path.startswith(files := f"/{NAME}/resolve/{hub.commit}/"):
+            self.send_file(unquote(url.path.removeprefix(files)))
         else:
             self.reply(404)

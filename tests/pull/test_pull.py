@@ -3,65 +3,21 @@
 import importlib.util
 import json
 import os
-import random
-import subprocess
-import sys
-import tempfile
+import re
+import signal
+import time
 import unittest
 from pathlib import Path
 
 from mock_hub import NAME, MockHub, describe
-
-PROGRAM = os.environ["TEST_PROGRAM"]
-WEIGHTS = random.Random(0).randbytes(300_000)
-NEEDED = {
-    "config.json": b"{}",
-    "tokenizer.json": b"[]",
-    "tokenizer_config.json": b"",
-    "model.safetensors": WEIGHTS,
-}
-UNNEEDED = dict.fromkeys(
-    ["README.md", "pytorch_model.bin", "consolidated.safetensors", "vocab.json"], b"x"
-)
+from pull_case import NEEDED, PROGRAM, WEIGHTS, PullCase, main
 
 
-class PullTest(unittest.TestCase):
-    def setUp(self) -> None:
-        scratch = tempfile.TemporaryDirectory()
-        self.addCleanup(scratch.cleanup)
-        self.home = Path(scratch.name)
-        self.cache = self.home / ".cache/huggingface/hub"
-        self.repository = self.cache / "models--org--model"
-        self.hub = MockHub(NEEDED | UNNEEDED)
-        self.addCleanup(self.hub.stop)
-
-    def start(self, *arguments: str, **variables: str) -> subprocess.Popen:
-        environment = {"HOME": str(self.home), "HF_ENDPOINT": self.hub.url()} | variables
-        environment["TENON_CONFIG_DIR"] = str(self.home)
-        command = [PROGRAM, "pull", *(arguments or [NAME])]
-        pipe = subprocess.PIPE
-        return subprocess.Popen(command, env=environment, stdout=pipe, stderr=pipe, text=True)
-
-    def finish(self, process: subprocess.Popen, expected: dict[str, bytes] = NEEDED) -> Path:
-        output, log = process.communicate(timeout=60)
-        self.assertEqual(process.returncode, 0, log)
-        folder = Path(output.strip())
-        self.assertEqual({file.name: file.read_bytes() for file in folder.iterdir()}, expected)
-        self.assertEqual(list(self.home.rglob("*.incomplete")), [])
-        return folder
-
-    def assert_fails(self, process: subprocess.Popen, words: str, status: int = 1) -> None:
-        output, log = process.communicate(timeout=60)
-        self.assertEqual((process.returncode, output), (status, ""), log)
-        self.assertIn(words, log)
-
+class PullTest(PullCase):
     def leave_partial(self, content: bytes) -> None:
         digest = describe("model.safetensors", WEIGHTS)["lfs"]["oid"]
         (self.repository / "blobs").mkdir(parents=True)
         (self.repository / f"blobs/{digest}.incomplete").write_bytes(content)
-
-    def weight_offsets(self) -> list[int]:
-        return [start for name, start in self.hub.downloads if name == "model.safetensors"]
 
     def test_fetches_only_what_is_needed_into_the_standard_layout(self) -> None:
         folder = self.finish(self.start())
@@ -71,11 +27,50 @@ class PullTest(unittest.TestCase):
         self.assertEqual(os.readlink(folder / "config.json"), blob)
         self.assertLessEqual({name for name, _ in self.hub.downloads}, set(NEEDED))
 
+    def test_writes_nothing_outside_the_cache(self) -> None:
+        self.finish(self.start(HF_HUB_CACHE="~/só here"))
+        self.assertEqual(os.listdir(self.home), ["só here"])
+        self.assertEqual(set(os.listdir(self.home / "só here")), {".locks", self.repository.name})
+
+    def test_shows_progress(self) -> None:
+        self.hub.pause_after = 150_000
+        process = self.start()
+        self.assertTrue(self.hub.has_paused.wait(60))
+        time.sleep(1.1)
+        self.hub.may_go_on.set()
+        self.finish(process)
+        pattern = r"model.safetensors \(300.0 kB\): (\d+)%, at [\d.]+ MB/s"
+        self.assertIn(int(re.findall(pattern, self.log)[-1]), range(50, 101))
+
+    def test_a_waiting_pull_takes_over_from_one_that_is_killed(self) -> None:
+        self.hub.pause_after = 150_000
+        first = self.start()
+        self.assertTrue(self.hub.has_paused.wait(60))
+        self.hub.pause_after = None
+        second = self.start()
+        self.assertIn("waiting for another download", second.stderr.readline())
+        first.send_signal(signal.SIGKILL)
+        first.communicate()
+        self.finish(second)
+        self.assertEqual(len(self.weight_offsets()), 2)
+
+    def test_load_format_chooses_the_weights(self) -> None:
+        described = {name: NEEDED[name] for name in NEEDED if name != "model.safetensors"}
+        self.finish(self.start(NAME, "--load-format=dummy"), described)
+        self.finish(self.start(NAME, "--load-format=pt"), described | {"pytorch_model.bin": b"x"})
+        self.hub.commit, self.hub.files = "b" * 40, {"tokenizer.json": b"[]"}
+        self.assert_fails(self.start(), "--load-format dummy for its tokenizer")
+        self.finish(self.start(NAME, "--load-format=dummy"), self.hub.files)
+        self.hub.files = NEEDED
+        self.assert_fails(self.start(NAME, "--load-format=pt"), "set it to auto")
+
     @unittest.skipUnless(importlib.util.find_spec("huggingface_hub"), "needs huggingface_hub")
     def test_huggingface_hub_accepts_the_cache(self) -> None:
         from huggingface_hub import scan_cache_dir, snapshot_download
 
-        folder = self.finish(self.start())
+        needed = NEEDED | {"additional_chat_templates/tool_use.jinja": b"{{ tools }}"}
+        self.hub.files |= needed
+        folder = self.finish(self.start(), needed)
         found = snapshot_download(NAME, cache_dir=self.cache, local_files_only=True)
         self.assertEqual(Path(found), folder)
         report = scan_cache_dir(self.cache)
@@ -170,7 +165,7 @@ class PullTest(unittest.TestCase):
         self.assert_fails(self.start(HF_TOKEN="secret\r\nX: y"), "white space", status=2)
         self.finish(self.start(HF_TOKEN="secret"))
         self.assertEqual(self.hub.storage.authorizations, {None})
-        (self.home / "token").write_text("secret\n")
+        (self.home / "token").write_text("secret\r\n", encoding="utf-16")
         self.assertTrue(
             self.finish(self.start(HF_HOME=str(self.home))).is_relative_to(self.home / "hub")
         )
@@ -197,7 +192,4 @@ class PullTest(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if "#define HAVE_PULL" not in Path(os.environ["TEST_BUILD_DIR"], "config.h").read_text():
-        print("skipped: this build has no libcurl")
-        sys.exit(77)
-    unittest.main(verbosity=2)
+    main()

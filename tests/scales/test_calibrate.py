@@ -78,8 +78,8 @@ class Perplexity(ScalesTest):
     def test_bad_text_is_refused_before_the_model_is_opened(self) -> None:
         for content, cause in (
             (b"", "is empty"),
-            (TEXT.encode("utf-16"), "UTF-16"),
-            ("un café".encode("latin-1"), "not UTF-8 at byte 6"),
+            (TEXT.encode("utf-16-le"), "UTF-16"),
+            ("un café".encode("latin-1"), "text.txt:1: a character is in another encoding"),
         ):
             self.write("text.txt", content)
             log = self.perplexity(model="absent", status=1).stderr

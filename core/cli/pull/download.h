@@ -1,6 +1,6 @@
 /* HTTP requests to the hub at HF_ENDPOINT, with the user's token. */
-#ifndef TENON_CLI_DOWNLOAD_H
-#define TENON_CLI_DOWNLOAD_H
+#ifndef TENON_CLI_PULL_DOWNLOAD_H
+#define TENON_CLI_PULL_DOWNLOAD_H
 
 #include "text/buffer.h"
 

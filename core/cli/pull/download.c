@@ -1,9 +1,11 @@
 #include "config.h"
 
-#include "cli/download.h"
+#include "cli/pull/download.h"
 
 #include "base/log.h"
+#include "base/text_file.h"
 #include "checkpoint/hub.h"
+#include "config/text.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -40,26 +42,22 @@ static tenon_status read_token(char token[TOKEN_BYTES], tenon_error *error)
 {
     const char *given = hub_variable("HF_TOKEN"), *path = hub_variable("HF_TOKEN_PATH");
     char home[PATH_MAX], standard_path[PATH_MAX];
-    if (given) {
-        snprintf(token, TOKEN_BYTES, "%s", given);
-    } else {
-        if (!path && hub_home(home, error) == TENON_OK &&
-            path_join(standard_path, home, "token", error) == TENON_OK &&
-            path_is_file(standard_path))
-            path = standard_path;
-        mapped_file file = {0};
-        if (path)
-            TENON_TRY(file_map(path, &file, error));
-        if (file.size)
-            memcpy(token, file.bytes, file.size < TOKEN_BYTES ? file.size : TOKEN_BYTES - 1);
-        file_unmap(&file);
-    }
-    const size_t length = strcspn(token, " \t\r\n");
-    if (token[length + strspn(token + length, " \t\r\n")] != '\0')
+    if (!path && hub_home(home, error) == TENON_OK &&
+        path_join(standard_path, home, "token", error) == TENON_OK && path_is_file(standard_path))
+        path = standard_path;
+    text_file file = {0};
+    if (!given && path)
+        TENON_TRY(text_file_read(path, &file, error));
+    if (given || file.bytes)
+        snprintf(token, TOKEN_BYTES, "%s", given ? given : file.bytes);
+    free(file.bytes);
+
+    const char *trimmed = text_trim(token);
+    if (strpbrk(trimmed, " \t\r\n"))
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "the token in %s holds white space: copy it again",
                           given ? "HF_TOKEN" : path);
-    token[length] = '\0';
+    memmove(token, trimmed, strlen(trimmed) + 1);
     return TENON_OK;
 }
 

@@ -1,57 +1,52 @@
 /* One file of the cache. It gets its final name only after its checksum has been verified. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/pull.h"
+#include "cli/pull/cache.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
-    PROGRESS_SECONDS = 5,
+    /* Between lines of progress. It doubles, so that a long download does not flood a log. */
+    FIRST_PAUSE_SECONDS = 1,
+    LONGEST_PAUSE_SECONDS = 10,
 };
 
 typedef struct partial_blob {
     const remote_file *file;
     char path[PATH_MAX + sizeof ".incomplete"];
     int descriptor;
-    double reported_at;
+    double reported_at, pause; /* seconds */
+    uint64_t reported_offset;
 } partial_blob;
-
-bool cache_has_file(const char *path, uint64_t size)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size == size;
-}
-
-tenon_status cache_cannot_write(const char *path, tenon_error *error)
-{
-    return TENON_FAIL(error, TENON_ERROR_IO,
-                      "cannot write %s: %s; make room or grant access there, or set HF_HUB_CACHE",
-                      path, strerror(errno));
-}
 
 static void report_progress(partial_blob *self, uint64_t offset)
 {
     const uint64_t size = self->file->size;
     const bool is_large = size >= 1000000;
-    char share[32] = "";
-    if (offset && offset < size)
+    const double now = clock_seconds();
+    char share[32] = "", speed[32] = "";
+    if (offset && offset <= size)
         snprintf(share, sizeof share, ": %" PRIu64 "%%", 100 * offset / size);
-    log_write(TENON_LOG_INFO, "downloading %s (%.1f %s)%s", self->file->name,
-              (double)size / (is_large ? 1e6 : 1e3), is_large ? "MB" : "kB", share);
-    self->reported_at = clock_seconds();
+    if (self->pause > 0)
+        snprintf(speed, sizeof speed, ", at %.1f MB/s",
+                 (double)(offset - self->reported_offset) / 1e6 / (now - self->reported_at));
+    log_write(TENON_LOG_INFO, "downloading %s (%.1f %s)%s%s", self->file->name,
+              (double)size / (is_large ? 1e6 : 1e3), is_large ? "MB" : "kB", share, speed);
+    self->reported_at = now;
+    self->reported_offset = offset;
+    self->pause = MIN(MAX(2 * self->pause, FIRST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS);
 }
 
 static tenon_status store(void *context, uint64_t offset, text_span bytes, tenon_error *error)
 {
     partial_blob *self = context;
-    if (offset + bytes.length > self->file->size)
+    const uint64_t end = offset + bytes.length;
+    if (end > self->file->size)
         return TENON_FAIL(error, TENON_ERROR_IO,
                           "the hub sent more than the %" PRIu64 " bytes that it listed; pull again",
                           self->file->size);
@@ -61,8 +56,8 @@ static tenon_status store(void *context, uint64_t offset, text_span bytes, tenon
             return cache_cannot_write(self->path, error);
         bytes = span_slice(bytes, (size_t)written, bytes.length);
     }
-    if (clock_seconds() - self->reported_at >= PROGRESS_SECONDS)
-        report_progress(self, offset);
+    if (clock_seconds() - self->reported_at >= self->pause)
+        report_progress(self, end);
     return TENON_OK;
 }
 
@@ -101,6 +96,7 @@ static tenon_status complete(partial_blob *self, hub_client *client, const char 
 {
     const uint64_t kept = (uint64_t)lseek(self->descriptor, 0, SEEK_END);
     download job = {.url = url, .offset = kept, .take = store, .context = self};
+    self->pause = 0;
     report_progress(self, kept);
     if (kept < self->file->size)
         TENON_TRY(download_run(client, &job, error));
@@ -134,22 +130,13 @@ static tenon_status fetch_locked(hub_client *client, const char *url, const remo
     return status;
 }
 
-tenon_status blob_fetch(hub_client *client, const char *url, const remote_file *file,
-                        const char *blob_path, const char *lock_path, tenon_error *error)
+tenon_status cache_fetch_blob(const char *repository, hub_client *client, const char *url,
+                              const remote_file *file, char path[PATH_MAX], tenon_error *error)
 {
-    /* huggingface_hub takes the same lock. */
-    const int lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (lock < 0)
-        return cache_cannot_write(lock_path, error);
-    int refused = flock(lock, LOCK_EX | LOCK_NB);
-    if (refused && errno == EWOULDBLOCK) {
-        log_write(TENON_LOG_INFO, "%s: waiting for another download of it", file->name);
-        refused = flock(lock, LOCK_EX);
-    }
-    if (refused)
-        log_write(TENON_LOG_WARNING, "cannot lock %s: %s; run one download at a time", lock_path,
-                  strerror(errno));
-    const tenon_status status = fetch_locked(client, url, file, blob_path, error);
+    int lock = -1;
+    TENON_TRY(cache_prepare_path(path, error, "%s/blobs/%s", repository, file->hash));
+    TENON_TRY(cache_lock(repository, file->hash, &lock, error));
+    const tenon_status status = fetch_locked(client, url, file, path, error);
     close(lock);
     return status;
 }

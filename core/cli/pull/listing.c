@@ -1,5 +1,6 @@
-/* Asks the hub which commit a revision names, and which files that has. */
-#include "cli/pull.h"
+#include "cli/pull/listing.h"
+
+#include "text/chat_source.h"
 #include "text/component.h"
 
 #include <stdlib.h>
@@ -64,33 +65,35 @@ static tenon_status fetch_commit(remote_listing *self, hub_client *client, const
     return is_commit ? TENON_OK : refuse_reply("names no commit", error);
 }
 
-static tenon_status keep_files(json_object *entries, const json_object *page, tenon_error *error)
+static tenon_status keep_files(remote_listing *self, const json_object *page, tenon_error *error)
 {
     if (!json_object_is_type(page, json_type_array))
         return refuse_reply("is no list of files", error);
     for (size_t i = 0; i < json_length(page); i++) {
         json_object *entry = json_object_array_get_idx(page, i);
-        if (strcmp(json_span(json_member(entry, "type")).bytes, "file") != 0)
+        if (strcmp(json_span(json_member(entry, "type")).bytes, "file") != 0) {
+            const char *folder = json_span(json_member(entry, "path")).bytes;
+            self->has_template_folder |= strcmp(folder, CHAT_TEMPLATE_FOLDER) == 0;
             continue;
-        if (json_object_array_add(entries, entry) != 0)
+        }
+        if (json_object_array_add(self->entries, entry) != 0)
             return FAIL_NO_MEMORY(error, "the list of files");
         json_object_get(entry);
     }
     return TENON_OK;
 }
 
-static tenon_status fetch_entries(remote_listing *self, hub_client *client, const char *name,
+static tenon_status fetch_entries(remote_listing *self, hub_client *client, const char *first_page,
                                   tenon_error *error)
 {
-    char first_page[URL_BYTES], url[2 * URL_BYTES];
-    TENON_TRY(api_url(client, first_page, name, "tree", self->commit, error));
+    char url[2 * URL_BYTES];
     download job = {0};
     for (int page = 0; page < MAX_PAGES; page++) {
         snprintf(url, sizeof url, "%s%s", first_page, job.next_query);
         job = (download){.url = url};
         json_object *root;
         TENON_TRY(fetch_json(client, &job, &root, error));
-        const tenon_status status = keep_files(self->entries, json_member(root, "reply"), error);
+        const tenon_status status = keep_files(self, json_member(root, "reply"), error);
         json_object_put(root);
         if (status != TENON_OK || !job.next_query[0])
             return status;
@@ -108,7 +111,9 @@ static tenon_status read_entry(const json_object *entry, remote_file *file, teno
         .is_lfs = lfs != NULL,
         .size = json_object_get_uint64(json_member(entry, "size")),
     };
-    if (!hub_is_relative_path(file->name) || strchr(file->name, '/'))
+    const text_span folder = span_of(CHAT_TEMPLATE_FOLDER "/");
+    const size_t skipped = span_starts_with(span_of(file->name), folder) ? folder.length : 0;
+    if (!hub_is_relative_path(file->name) || strchr(file->name + skipped, '/'))
         return refuse_reply("lists a file outside the model's folder", error);
     if (file->hash[0] == '*')
         return TENON_FAIL(error, TENON_ERROR_IO,
@@ -125,7 +130,14 @@ tenon_status listing_fetch(remote_listing *self, hub_client *client, const char 
     self->entries = json_object_new_array();
     if (!self->entries)
         return FAIL_NO_MEMORY(error, "the list of files");
-    TENON_TRY(fetch_entries(self, client, name, error));
+    char url[URL_BYTES], route[sizeof "tree/" + HUB_COMMIT_DIGITS];
+    TENON_TRY(api_url(client, url, name, "tree", self->commit, error));
+    TENON_TRY(fetch_entries(self, client, url, error));
+    if (self->has_template_folder) {
+        snprintf(route, sizeof route, "tree/%s", self->commit);
+        TENON_TRY(api_url(client, url, name, route, CHAT_TEMPLATE_FOLDER, error));
+        TENON_TRY(fetch_entries(self, client, url, error));
+    }
 
     self->files = calloc(json_length(self->entries) + 1, sizeof *self->files);
     if (!self->files)

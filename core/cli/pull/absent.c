@@ -1,10 +1,11 @@
 /* Takes the place of the download code in a build without libcurl. */
-#include "cli/pull.h"
+#include "cli/pull/pull.h"
 
-tenon_status pull_model(const char *name, const char *revision, tenon_error *error)
+tenon_status pull_model(hub_model model, load_format format, tenon_error *error)
 {
+    (void)format;
     return TENON_FAIL(error, TENON_ERROR_UNAVAILABLE,
                       "this build has no libcurl: install libcurl4-openssl-dev and libssl-dev and "
                       "build again, or run `hf download %s --revision %s`",
-                      name, revision);
+                      model.name, hub_revision(model));
 }
