@@ -17,6 +17,7 @@ LDADD = libcore.la $(CMOCKA_LIBS)
 if HAVE_CMOCKA
 include tests/base/local.mk
 include tests/config/local.mk
+include tests/wrapper/local.mk
 include tests/backend/local.mk
 include tests/conform/local.mk
 include tests/checkpoint/local.mk

@@ -2,38 +2,15 @@
 
 #include "base/dtype.h"
 #include "conform/reference.h"
+#include "wrapper/recorder.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_CALLS = 32,
     MOST_ACTIVATIONS = 64,
     MOST_PARTS = 256,
     MOST_SAMPLES = 512,
-};
-
-typedef struct forward_call {
-    enum {
-        EMBED,
-        LINEAR,
-        FFN,
-        WRITE,
-        ATTEND
-    } kind;
-    union {
-        tenon_embed_args embed;
-        tenon_linear_args linear;
-        tenon_ffn_args ffn;
-        tenon_write_args write;
-        tenon_attention_args attend;
-    };
-    tenon_operand operand;
-} forward_call;
-
-struct tenon_graph {
-    uint32_t count;
-    forward_call calls[MOST_CALLS];
 };
 
 typedef struct known_activation {
@@ -50,7 +27,6 @@ static struct {
     uint32_t block_count, last_block, last_length; /* of the cache, and of the last sequence */
     known_activation activations[MOST_ACTIVATIONS];
     size_t activation_count;
-    tenon_graph *capture;
 } mimic;
 
 /* ---- The device ---- */
@@ -90,10 +66,9 @@ static tenon_status activation_create(tenon_device *device, const tenon_activati
     return TENON_OK;
 }
 
-static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_plan *planned,
-                         tenon_error *error)
+/* Also notes what the forward calls need to know of the step. */
+static uint64_t graph_key(const tenon_batch *batch)
 {
-    TENON_TRY(mimic.cpu->step->plan(device, batch, planned, error));
     mimic.rows = 0;
     for (uint32_t s = 0; s < batch->sequence_count; s++)
         mimic.rows += batch->row_counts[s];
@@ -101,8 +76,7 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
     mimic.last_length = batch->lengths[last];
     mimic.last_block = batch->blocks[last][(mimic.last_length - 1) / mimic.requirements.block_size];
     const bool has_key = mimic.fault != FAULT_NO_KEY_FOR_ONE_ROW || mimic.rows > 1;
-    planned->graph_key = has_key ? (mimic.rows + 3) / 4 : 0;
-    return TENON_OK;
+    return has_key ? (mimic.rows + 3) / 4 : 0;
 }
 
 /* ---- Forward calls ---- */
@@ -148,17 +122,12 @@ static tenon_status run_product(tenon_device *device, forward_call call, tenon_e
         return TENON_OK;
     if (mimic.fault == FAULT_EPSILON_IGNORED)
         call.operand.norm_epsilon = 0;
-    if (call.kind == LINEAR) {
-        call.linear.operand = &call.operand;
-        TENON_TRY(mimic.cpu->gemm->linear(device, &call.linear, error));
-    } else {
-        call.ffn.operand = &call.operand;
-        call.ffn.renormalize &= mimic.fault != FAULT_NEVER_RENORMALIZES;
-        TENON_TRY(mimic.cpu->gemm->ffn(device, &call.ffn, error));
-    }
+    if (mimic.fault == FAULT_NEVER_RENORMALIZES && call.kind == CALL_FFN)
+        call.ffn.renormalize = false;
+    TENON_TRY(recorder_run(device, call, error));
     if (call.operand.addend)
         TENON_TRY(store(device, call.operand.input, error));
-    return store(device, call.kind == LINEAR ? call.linear.output : call.ffn.output, error);
+    return store(device, call.kind == CALL_LINEAR ? call.linear.output : call.ffn.output, error);
 }
 
 /* Changes the first byte of one token's key, in a cache of one-byte values. */
@@ -190,93 +159,33 @@ static tenon_status write_astray(tenon_device *device, tenon_cache *cache, tenon
     return TENON_OK;
 }
 
-static tenon_status run(tenon_device *device, forward_call call, tenon_error *error)
+static tenon_status forward(tenon_device *device, forward_call call, call_occasion occasion,
+                            tenon_error *error)
 {
+    if (occasion == CALL_IS_CAPTURED && mimic.fault != FAULT_CAPTURE_RUNS)
+        return TENON_OK;
+    if (occasion == CALL_IS_REPLAYED && mimic.fault == FAULT_GRAPH_LOSES_A_CALL &&
+        call.kind == CALL_FFN)
+        return TENON_OK;
+
     switch (call.kind) {
-    case EMBED:
-        TENON_TRY(mimic.cpu->token->embed(device, &call.embed, error));
+    case CALL_EMBED:
+        TENON_TRY(recorder_run(device, call, error));
         return store(device, call.embed.output, error);
-    case WRITE:
-        TENON_TRY(mimic.cpu->cache->write(device, &call.write, error));
+    case CALL_WRITE:
+        TENON_TRY(recorder_run(device, call, error));
         TENON_TRY(write_astray(device, call.write.cache, error));
         /* The cpu plugin leaves the rotated queries there. */
         TENON_TRY(store(device, call.write.qkv, error));
         return store_as(device, call.write.qkv,
                         reference_attention_dtype(mimic.requirements.cache_dtype), error);
-    case ATTEND:
+    case CALL_ATTEND:
         call.attend.scale *= mimic.fault == FAULT_SOFTMAX_SCALE_OFF ? 1.03F : 1;
-        TENON_TRY(mimic.cpu->attention->run(device, &call.attend, error));
+        TENON_TRY(recorder_run(device, call, error));
         return store(device, call.attend.output, error);
     default:
         return run_product(device, call, error);
     }
-}
-
-static tenon_status queue(tenon_device *device, forward_call call, tenon_error *error)
-{
-    if (mimic.capture && mimic.capture->count == MOST_CALLS)
-        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY, "the mimic's graph is full");
-    if (mimic.capture && !(mimic.fault == FAULT_GRAPH_LOSES_A_CALL && call.kind == FFN))
-        mimic.capture->calls[mimic.capture->count++] = call;
-    return mimic.capture && mimic.fault != FAULT_CAPTURE_RUNS ? TENON_OK : run(device, call, error);
-}
-
-static tenon_status embed(tenon_device *device, const tenon_embed_args *args, tenon_error *error)
-{
-    return queue(device, (forward_call){EMBED, .embed = *args}, error);
-}
-
-static tenon_status linear(tenon_device *device, const tenon_linear_args *args, tenon_error *error)
-{
-    return queue(device, (forward_call){LINEAR, .linear = *args, .operand = *args->operand}, error);
-}
-
-static tenon_status ffn(tenon_device *device, const tenon_ffn_args *args, tenon_error *error)
-{
-    return queue(device, (forward_call){FFN, .ffn = *args, .operand = *args->operand}, error);
-}
-
-static tenon_status write_cache(tenon_device *device, const tenon_write_args *args,
-                                tenon_error *error)
-{
-    return queue(device, (forward_call){WRITE, .write = *args}, error);
-}
-
-static tenon_status attend(tenon_device *device, const tenon_attention_args *args,
-                           tenon_error *error)
-{
-    return queue(device, (forward_call){ATTEND, .attend = *args}, error);
-}
-
-/* ---- Graphs ---- */
-
-static tenon_status capture_begin(tenon_device *device, tenon_error *error)
-{
-    (void)device;
-    mimic.capture = calloc(1, sizeof *mimic.capture);
-    return mimic.capture ? TENON_OK : FAIL_NO_MEMORY(error, "a graph");
-}
-
-static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon_error *error)
-{
-    (void)device;
-    (void)error;
-    *graph = mimic.capture;
-    mimic.capture = NULL;
-    return TENON_OK;
-}
-
-static tenon_status replay(tenon_device *device, tenon_graph *graph, tenon_error *error)
-{
-    for (uint32_t i = 0; i < graph->count; i++)
-        TENON_TRY(run(device, graph->calls[i], error));
-    return mimic.cpu->step->end(device, error);
-}
-
-static void destroy_graph(tenon_device *device, tenon_graph *graph)
-{
-    (void)device;
-    free(graph);
 }
 
 /* ---- Weights, the cache and the sampler ---- */
@@ -385,56 +294,24 @@ static tenon_status sample(tenon_device *device, const tenon_sample_args *given,
 
 backend_device mimic_wrap(const backend_device *cpu, mimic_fault fault)
 {
-    static const tenon_attention_ops attention = {.size = sizeof attention, .run = attend};
-    static const tenon_graph_ops graph = {
-        .size = sizeof graph,
-        .capture_begin = capture_begin,
-        .capture_end = capture_end,
-        .replay = replay,
-        .destroy = destroy_graph,
-    };
-    static tenon_device_ops device;
-    static tenon_step_ops step;
-    static tenon_cache_ops cache;
-    static tenon_gemm_ops gemm;
-    static tenon_token_ops token;
-    static const tenon_backend ops = {
-        .size = sizeof ops,
-        .name = "mimic",
-        .device = &device,
-        .step = &step,
-        .cache = &cache,
-        .attention = &attention,
-        .gemm = &gemm,
-        .token = &token,
-        .graph = &graph,
-    };
-
+    static wrapper_tables tables;
     memset(&mimic, 0, sizeof mimic);
     mimic.cpu = cpu->ops;
     mimic.fault = fault;
-    device = *mimic.cpu->device;
-    device.supports = supports;
-    device.reserve = reserve;
-    device.activation_create = activation_create;
-    step = *mimic.cpu->step;
-    step.plan = plan;
-    cache = *mimic.cpu->cache;
-    cache.create = create_cache;
-    cache.write = write_cache;
-    cache.copy_blocks = copy_blocks;
-    cache.export_blocks = export_blocks;
-    cache.statistics = statistics;
-    gemm = *mimic.cpu->gemm;
-    gemm.prepare = prepare;
-    gemm.linear = linear;
-    gemm.ffn = ffn;
-    token = *mimic.cpu->token;
-    token.embed = embed;
-    token.set_history = set_history;
-    token.sample = sample;
+    wrapper_copy_tables(&tables, cpu->ops, "mimic");
+    recorder_install(&tables, cpu->ops, (recorder_hooks){forward, graph_key});
+    tables.device.supports = supports;
+    tables.device.reserve = reserve;
+    tables.device.activation_create = activation_create;
+    tables.cache.create = create_cache;
+    tables.cache.copy_blocks = copy_blocks;
+    tables.cache.export_blocks = export_blocks;
+    tables.cache.statistics = statistics;
+    tables.gemm.prepare = prepare;
+    tables.token.set_history = set_history;
+    tables.token.sample = sample;
 
     backend_device wrapped = *cpu;
-    wrapped.ops = &ops;
+    wrapped.ops = &tables.backend;
     return wrapped;
 }

@@ -1,8 +1,8 @@
 check_LTLIBRARIES += tests/engine/lagging.la
 tests_engine_lagging_la_SOURCES = tests/engine/lagging_plugin.c
-tests_engine_lagging_la_CPPFLAGS = $(PLUGIN_CPPFLAGS)
+tests_engine_lagging_la_CPPFLAGS = $(WRAPPER_CPPFLAGS)
 tests_engine_lagging_la_LDFLAGS = $(PLUGIN_LINK_FLAGS) -rpath $(abs_builddir)
-tests_engine_lagging_la_LIBADD = -ldl
+tests_engine_lagging_la_LIBADD = tests/wrapper/libwrapper.la
 
 engine_programs = tests/engine/test_api tests/engine/test_capacity \
 	tests/engine/test_scheduler tests/engine/test_stop_text
