@@ -94,7 +94,7 @@ tidy() {
     for file; do
         if [[ $file =~ ^(plugins/rocm|plugins/gpu/|tests/rocm/) && -f $hip/hip/hip_runtime_api.h ]]; then
             rocm_sources+=("$file")
-        elif [[ $file =~ ^(plugins|tests)/rocm || -z $cuda && $file =~ ^plugins/(cuda|gpu/) ]]; then
+        elif [[ $file =~ ^(plugins|tests)/rocm || -z $cuda && $file =~ ^plugins/(cuda|gpu/)|libcuda ]]; then
             echo "SKIP: clang-tidy on $file (no headers for its GPU)"
             skipped=$((skipped + 1))
         else

@@ -2,16 +2,24 @@
 
 struct driver_table driver;
 
+#define LIBCUDA(functions)                                                                         \
+    {                                                                                              \
+        .file = "libcuda.so.1",                                                                    \
+        .remedy = "install a current NVIDIA driver, or pass the GPU into the container",           \
+        .symbols = (functions), .symbol_count = ARRAY_LENGTH(functions), .table = &driver,         \
+    }
+
+tenon_status driver_open_for_probing(tenon_error *error)
+{
+    static const char *const symbols[] = {DRIVER_PROBE_FUNCTIONS(LIBRARY_SYMBOL)};
+    static library libcuda = LIBCUDA(symbols);
+    return library_open(&libcuda, error);
+}
+
 tenon_status driver_open(tenon_error *error)
 {
     static const char *const symbols[] = {DRIVER_FUNCTIONS(LIBRARY_SYMBOL)};
-    static library libcuda = {
-        .file = "libcuda.so.1",
-        .remedy = "install a current NVIDIA driver, or pass the GPU into the container",
-        .symbols = symbols,
-        .symbol_count = ARRAY_LENGTH(symbols),
-        .table = &driver,
-    };
+    static library libcuda = LIBCUDA(symbols);
     return library_open(&libcuda, error);
 }
 

@@ -7,10 +7,13 @@
 #include <cuda.h>
 
 /* clang-format off */
-#define DRIVER_FUNCTIONS(X) \
+/* Every driver has these, so one that is too old can still say so, and list its GPUs. */
+#define DRIVER_PROBE_FUNCTIONS(X) \
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
-    X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+    X(cuDeviceTotalMem)
+#define DRIVER_FUNCTIONS(X) DRIVER_PROBE_FUNCTIONS(X) \
+    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
     X(cuCtxSetCurrent) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) \
     X(cuMemFreeHost) X(cuMemsetD8Async) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
@@ -25,6 +28,7 @@ extern struct driver_table {
     DRIVER_FUNCTIONS(LIBRARY_MEMBER)
 } driver;
 
+tenon_status driver_open_for_probing(tenon_error *error);
 tenon_status driver_open(tenon_error *error);
 
 /* `action` completes "could not ...". */

@@ -5,7 +5,7 @@
 
 static tenon_status count_devices(int *count, tenon_error *error)
 {
-    TENON_TRY(driver_open(error));
+    TENON_TRY(driver_open_for_probing(error));
     const CUresult started = driver.cuInit(0);
     if (started == CUDA_ERROR_NO_DEVICE)
         return TENON_OK;
@@ -14,18 +14,38 @@ static tenon_status count_devices(int *count, tenon_error *error)
     return TENON_OK;
 }
 
+enum {
+    TOOLKIT_MAJOR = CUDA_VERSION / 1000,
+    TOOLKIT_MINOR = CUDA_VERSION % 1000 / 10,
+    OLDEST_TOOLKIT_MAJOR = 12,
+};
+
+static tenon_status refuse_driver(int version, bool needs_ptx, tenon_error *error)
+{
+    const int major = version / 1000;
+    char wanted[48], alternative[48] = "";
+    if (needs_ptx || TOOLKIT_MAJOR > 13)
+        snprintf(wanted, sizeof wanted, "a driver for CUDA %d.%d", TOOLKIT_MAJOR, TOOLKIT_MINOR);
+    else
+        snprintf(wanted, sizeof wanted, "driver %d", TOOLKIT_MAJOR == 12 ? 525 : 580);
+    if (!needs_ptx && major >= OLDEST_TOOLKIT_MAJOR)
+        snprintf(alternative, sizeof alternative, ", or build Tenon with CUDA %d", major);
+    return TENON_FAIL(error, TENON_ERROR_UNAVAILABLE,
+                      "the NVIDIA driver is too old: it is for CUDA %d.%d, and this plugin for "
+                      "CUDA %d.%d; install %s or later%s",
+                      major, version % 1000 / 10, TOOLKIT_MAJOR, TOOLKIT_MINOR, wanted,
+                      alternative);
+}
+
 /* Machine code runs on any driver of the toolkit's major version. PTX, which GPUs after Hopper
  * need, takes a driver at least as new as the toolkit. */
 static tenon_status check_software(bool needs_ptx, tenon_error *error)
 {
     int version = 0;
     DRIVER_TRY(cuDriverGetVersion(&version), "read the driver's version");
-    if (version < (needs_ptx ? CUDA_VERSION : CUDA_VERSION / 1000 * 1000))
-        return TENON_FAIL(
-            error, TENON_ERROR_UNAVAILABLE,
-            "the NVIDIA driver is for CUDA %d.%d and this plugin for CUDA %d.%d; update "
-            "the driver, or build Tenon with the older toolkit",
-            version / 1000, version % 1000 / 10, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+    if (version < (needs_ptx ? CUDA_VERSION : TOOLKIT_MAJOR * 1000))
+        return refuse_driver(version, needs_ptx, error);
+    TENON_TRY(driver_open(error));
     return blas_open_library(error);
 }
 

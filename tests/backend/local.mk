@@ -11,10 +11,17 @@ tests_backend_next_abi_la_LDFLAGS = $(FAKE_PLUGIN_LINK_FLAGS)
 tests_backend_unresolved_la_SOURCES = tests/backend/unresolved_plugin.c
 tests_backend_unresolved_la_LDFLAGS = $(FAKE_PLUGIN_LINK_FLAGS)
 
+if HAVE_CUDA
+check_LTLIBRARIES += tests/backend/old_libcuda.la
+tests_backend_old_libcuda_la_SOURCES = tests/backend/old_libcuda.c
+tests_backend_old_libcuda_la_CPPFLAGS = $(CUDA_CPPFLAGS)
+tests_backend_old_libcuda_la_LDFLAGS = $(FAKE_PLUGIN_LINK_FLAGS)
+endif
+
 check_PROGRAMS += tests/backend/test_choice tests/backend/test_open
 tests_backend_test_choice_SOURCES = tests/backend/test_choice.c tests/backend/fake_device.c
 
 backend_scripts = tests/backend/test_loading.py tests/backend/test_cpu_selection.py \
-	tests/backend/test_cuda_selection.py
+	tests/backend/test_cuda_selection.py tests/backend/test_cuda_driver.py
 TESTS += tests/backend/test_choice tests/backend/test_open $(backend_scripts)
 EXTRA_DIST += $(backend_scripts) tests/backend/selection.py
