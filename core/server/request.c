@@ -18,6 +18,12 @@ static const idle_field idle_fields[] = {
     {"length_penalty", "1"},
     {"bad_words", "[]"},
     {"spaces_between_special_tokens", "true"},
+    /* vllm-router adds these to every request. */
+    {"no_stop_trim", "false"},
+    {"return_hidden_states", "false"},
+    {"separate_reasoning", "true"},
+    {"stream_reasoning", "true"},
+    {"include_reasoning", "true"},
     {0},
 };
 

@@ -235,6 +235,10 @@ class Protocol(ServerCase):
         self.assertEqual(self.complete(prompt="x", **dict.fromkeys(nulls.split())), expected)
         harmless = {"best_of": 1, "use_beam_search": False, "length_penalty": 1.0, "top_k": -1}
         harmless |= {"user": "me", "stop": [], "logit_bias": {}, "repetition_penalty": 1.0}
+        harmless |= {"no_stop_trim": False, "return_hidden_states": False}  # vllm-router's
+        harmless |= dict.fromkeys(
+            ["separate_reasoning", "stream_reasoning", "include_reasoning"], True
+        )
         self.assertEqual(self.complete(prompt="x", **harmless), expected)
 
     def test_the_default_limit_shrinks_to_fit(self) -> None:
