@@ -34,7 +34,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh docs quickstart.sh tests/lint.sh .clang-format .clang-tidy ruff.toml
+EXTRA_DIST = autogen.sh README.md quickstart.sh tests/lint.sh .clang-format .clang-tidy ruff.toml
 
 include core/base/local.mk
 include core/config/local.mk
@@ -55,4 +55,5 @@ include plugins/cuda/local.mk
 include plugins/rocm-gfx942/local.mk
 include plugins/example.mk
 include conf/local.mk
+include man/local.mk
 include tests/local.mk

@@ -1,5 +1,6 @@
 # The pristine file is always installed. The one that is read belongs to whoever runs the node.
-dist_pkgdata_DATA = conf/tenon.ini
+dist_pkgdata_DATA = conf/tenon.ini conf/fleet.ini conf/tenon.service conf/haproxy.cfg \
+	conf/Containerfile conf/kubernetes.yaml
 settingsdir = $(sysconfdir)/tenon
 
 install-data-local:

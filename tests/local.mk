@@ -35,7 +35,10 @@ include tests/bench/local.mk
 include tests/pull/local.mk
 include tests/plugins/local.mk
 include tests/rocm/local.mk
+include tests/fleet/local.mk
+include tests/install/local.mk
 else
-check-local:
+# A tarball would lack them.
+check-local dist-hook:
 	@echo 'The tests need cmocka: install libcmocka-dev and run configure again.' >&2; exit 1
 endif

@@ -33,6 +33,18 @@ class Install(ProgramTest):
         self.assertEqual([p for p in self.folder.glob("stage/**/*") if p.is_file()], [settings])
         self.assertEqual(settings.read_text(), "[engine]\nseed = 7\n")
 
+    def test_the_install_is_small_and_links_no_vendors_library(self) -> None:
+        self.make("install")
+        files = [p for p in self.folder.glob("stage/**/*") if p.is_file() and not p.is_symlink()]
+        self.assertLessEqual({"tenon.1", "deployment.md", "fleet.ini"}, {p.name for p in files})
+        linked = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+        self.assertGreaterEqual(len(linked), 3)
+        needs = subprocess.check_output(["objdump", "-p", *linked], text=True)
+        self.assertRegex(needs, r"NEEDED +libc\.so")
+        self.assertNotRegex(needs, r"NEEDED +lib(cu(da|blas)|nv|[nr]ccl|amd|hip|hsa|roc)")
+        if "-fsanitize" not in (BUILD_DIR / "Makefile").read_text():
+            self.assertLess(sum(path.stat().st_size for path in files), 60e6)
+
 
 if __name__ == "__main__":
     unittest.main()
