@@ -65,6 +65,15 @@ static bool move_references(json_object *value, const char *root, bool has_names
     return is_moved;
 }
 
+/* Takes over the value. Here and below, false says that memory ran out. */
+static bool add_keyword(json_object *schema, const char *keyword, json_object *value)
+{
+    if (value && json_object_object_add(schema, keyword, value) == 0)
+        return true;
+    json_object_put(value);
+    return false;
+}
+
 /* Arguments are an object, even if their schema does not say so. */
 static bool require_object(json_object *parameters)
 {
@@ -72,11 +81,21 @@ static bool require_object(json_object *parameters)
     for (size_t i = 0; i < ARRAY_LENGTH(deciding); i++)
         if (json_member(parameters, deciding[i]))
             return true;
-    json_object *type = json_object_new_string("object");
-    if (type && json_object_object_add(parameters, "type", type) == 0)
+    return add_keyword(parameters, "type", json_object_new_string("object"));
+}
+
+/* As schemas, {} and "properties": {} allow any member. As parameters, they mean that there are
+ * none, and a function would fail on those that a model makes up. */
+static bool close_empty_list(json_object *parameters)
+{
+    const json_object *properties = json_member(parameters, "properties");
+    const bool is_empty = json_object_is_type(properties, json_type_object)
+                              ? json_object_object_length(properties) == 0
+                              : json_object_object_length(parameters) == 0;
+    if (!is_empty || json_member(parameters, "additionalProperties") ||
+        json_length(json_member(parameters, "required")) > 0)
         return true;
-    json_object_put(type);
-    return false;
+    return add_keyword(parameters, "additionalProperties", json_object_new_boolean(false));
 }
 
 static void emit_parameters(json_writer *out, json_object *parameters, definition place)
@@ -84,7 +103,8 @@ static void emit_parameters(json_writer *out, json_object *parameters, definitio
     const char *text = "{\"const\":{}}";
     if (parameters) {
         json_object_object_del(parameters, "$id");
-        text = require_object(parameters) && move_references(parameters, place.pointer, false)
+        text = close_empty_list(parameters) && require_object(parameters) &&
+                       move_references(parameters, place.pointer, false)
                    ? json_object_to_json_string_ext(parameters, JSON_C_TO_STRING_PLAIN)
                    : NULL;
     }

@@ -3,6 +3,8 @@
 #include "server/dialect.h"
 #include "text/vocabulary.h"
 
+#include <stdlib.h>
+
 enum {
     MAX_TOOLS = 1024
 };
@@ -114,6 +116,8 @@ static void listen_for_calls(api_request *request, const served_model *model, ap
 
 static void enforce_calls(const tool_choice *self, api_request *request, api_error *error)
 {
+    /* A response_format is for content, of which there will be none. */
+    free((void *)request->sampling.json_schema.bytes);
     json_writer schema = {0};
     tool_schema_write(&schema, self);
     request->sampling.json_schema = (tenon_text){schema.text.bytes, schema.text.length};
@@ -128,12 +132,12 @@ void tool_choice_apply(const tool_choice *self, api_request *request, const serv
     if (self->mode == TOOLS_UNUSED || api_has_failed(error))
         return;
     request->max_calls = self->allows_parallel ? SIZE_MAX : 1;
-    if (request->sampling.json_schema.bytes)
+    if (self->mode != TOOLS_AUTO)
+        enforce_calls(self, request, error);
+    else if (request->sampling.json_schema.bytes)
         API_REFUSE(error, "response_format",
                    "response_format leaves no room for tool calls: drop it, or set tool_choice to "
-                   "none");
-    else if (self->mode == TOOLS_AUTO)
-        listen_for_calls(request, model, error);
+                   "none, required or a function");
     else
-        enforce_calls(self, request, error);
+        listen_for_calls(request, model, error);
 }

@@ -209,6 +209,8 @@ static void what_cannot_be_enforced_is_named(void **state)
     static const char *const cases[][2] = {
         {"{\"items\": {\"pattern\": \"a\"}}", "\"pattern\" cannot be enforced"},
         {"{\"properties\": {\"a\": {\"$id\": \"b\"}}}", "\"$id\" cannot be enforced"},
+        {"{\"properties\": {\"a\": {\"properties\": {\"b\": {\"minimum\": 1}, \"c\": {}}}}}",
+         "schema: property \"b\": \"minimum\" cannot be enforced"},
         {"{\"enum\": [\"a\"], \"minLength\": 2}",
          "\"minLength\" cannot be enforced beside \"enum\""},
         {"{\"type\": \"null\", \"anyOf\": [{}]}", "\"anyOf\" cannot be enforced beside \"type\""},

@@ -47,6 +47,10 @@ def named(name: str) -> Json:
     return {"type": "function", "function": {"name": name}}
 
 
+def tool(parameters: Json) -> list[Json]:
+    return [{"type": "function", "function": {"name": "f", "parameters": parameters}}]
+
+
 def summary(parts: list[Json], finish: str) -> Summary:
     calls = [call["function"] for part in parts for call in part.get("tool_calls", [])]
     return (
@@ -115,13 +119,23 @@ class Tools(ServerCase):
         (call,) = self.ask(self.server, tool_choice=named("saw"))[2]
         self.assertIn(call, VALID_CALLS[:2])
 
+    def test_an_empty_list_of_parameters_gets_no_arguments(self) -> None:
+        eager = {"tool_choice": named("f"), "logit_bias": {ord('"'): 100, ord("}"): 50}}
+        for parameters in ({}, {"type": "object", "properties": {}, "required": []}):
+            self.assertEqual(self.ask(self.server, tools=tool(parameters), **eager)[2], [("f", {})])
+        free = tool({"properties": {}, "additionalProperties": {"const": 1}})
+        self.assertEqual(self.ask(self.server, tools=free, **eager)[2], [("f", {"": 1})])
+
+    def test_a_forced_call_may_stand_beside_a_response_format(self) -> None:
+        fields = {"tool_choice": named("glue"), "response_format": {"type": "json_object"}}
+        self.assertEqual(self.ask(self.server, **fields), ("", "", [GLUE], "tool_calls"))
+
     def test_a_schema_is_compiled_once(self) -> None:
         before = self.server.metric("tenon_compiled_schemas_total")
         for wood in ("elm", "yew", "elm"):
             schema = {"properties": {"wood": {"const": wood}}, "required": ["wood"]}
-            tools = [{"type": "function", "function": {"name": "saw", "parameters": schema}}]
-            calls = self.ask(self.server, tools=tools, tool_choice=named("saw"))[2]
-            self.assertEqual(calls, [("saw", {"wood": wood})])
+            calls = self.ask(self.server, tools=tool(schema), tool_choice=named("f"))[2]
+            self.assertEqual(calls, [("f", {"wood": wood})])
         self.assertEqual(self.server.metric("tenon_compiled_schemas_total"), before + 2)
 
     def test_a_call_that_is_cut_short_is_content(self) -> None:
@@ -161,9 +175,6 @@ class Tools(ServerCase):
             self.assertEqual(bytes(tokens["tokens"]).decode(), f"{role}:;assistant:Oak?;")
 
     def test_refusals(self) -> None:
-        def tool(parameters: Json) -> list[Json]:
-            return [{"type": "function", "function": {"name": "f", "parameters": parameters}}]
-
         def history(*arguments: str) -> Json:
             calls = [{"function": {"name": "f", "arguments": text}} for text in arguments]
             return {"messages": [{"role": "assistant", "tool_calls": calls}]}

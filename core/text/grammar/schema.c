@@ -13,6 +13,7 @@
 
 enum {
     MAX_DEPTH = 64,
+    MAX_QUOTED_BYTES = 64,
     MAX_FORWARDS = 100000, /* steps through "$ref", "anyOf" and "allOf" */
 };
 
@@ -23,6 +24,7 @@ typedef struct schema_compiler {
     const json_object *root;
     vocabulary rules; /* a schema's address, and as its id the place of its rule */
     uint32_t depth, forward_count;
+    bool has_named_place; /* of the failure */
 } schema_compiler;
 
 static grammar_place value_of(schema_compiler *self, const json_object *schema, grammar_place next);
@@ -118,6 +120,11 @@ static tenon_status list_members(const json_object *schema, vocabulary *names, v
     return TENON_OK;
 }
 
+static int quotable_length(const char *name)
+{
+    return (int)unicode_valid_length((text_span){name, strnlen(name, MAX_QUOTED_BYTES)});
+}
+
 static object_rest named_members(schema_compiler *self, const json_object *schema,
                                  const vocabulary *names, const vocabulary *required,
                                  object_rest rest)
@@ -129,6 +136,11 @@ static object_rest named_members(schema_compiler *self, const json_object *schem
             json_object_object_get_ex(json_member(schema, "properties"), name.bytes, &own)
                 ? listed_value(self, own, rest.later)
                 : value_of(self, json_member(schema, "additionalProperties"), rest.later);
+        if (self->builder->status == TENON_ERROR_INVALID && !self->has_named_place) {
+            error_prefix(self->builder->error, "property \"%.*s\"", quotable_length(name.bytes),
+                         name.bytes);
+            self->has_named_place = true;
+        }
         json_object *key = json_object_new_string(name.bytes);
         if (!key)
             self->builder->status = FAIL_NO_MEMORY(self->builder->error, "a schema");
