@@ -180,32 +180,50 @@ static void prefetch_panel(const uint8_t *panel, size_t bytes)
         __builtin_prefetch(panel + offset, 0, 2);
 }
 
+/* How many runs from the first give adjacent scores when their whole panels are multiplied. */
+static uint32_t count_adjacent(const run *runs, size_t run_count)
+{
+    uint32_t count = 1;
+    while (count < MIN(run_count, PANEL_BATCH) && runs[count - 1].count == PANEL_WIDTH &&
+           runs[count].lane == 0)
+        count++;
+    return count;
+}
+
 static void score_keys(const attention_task *task, const run *runs, size_t run_count)
 {
     const tenon_device *device = task->job->device;
     const tenon_cache *cache = task->job->args->cache;
+    const uint8_t *panels[PANEL_BATCH];
     panel_product product = {
         .dtype = cache->dtype,
         .rows = task->query_count,
-        .panel_count = 1,
         .depth = device->requirements.head_size,
+        .panels = panels,
         .step_bytes = number_bytes(cache->dtype, PANEL_WIDTH),
         .input = task->scratch->queries,
         .input_stride = device->requirements.head_size,
         .output = task->scratch->scores,
         .output_stride = SCORE_STRIDE,
     };
-    for (size_t i = 0; i < run_count; i++) {
-        prefetch_panel(i + 1 < run_count ? runs[i + 1].panel : runs[0].panel + cache->panel_bytes,
-                       cache->panel_bytes);
-        product.panels = runs[i].panel;
+    for (size_t first = 0; first < run_count; first += product.panel_count) {
+        product.panel_count = count_adjacent(runs + first, run_count - first);
+        size_t count = 0;
+        for (size_t i = 0; i < product.panel_count; i++) {
+            const size_t next = first + product.panel_count + i; /* after the keys, the values */
+            prefetch_panel(next < run_count ? runs[next].panel
+                                            : runs[next - run_count].panel + cache->panel_bytes,
+                           cache->panel_bytes);
+            panels[i] = runs[first + i].panel;
+            count += runs[first + i].count;
+        }
         device->kernels->multiply(&product);
         /* The other lanes hold other blocks' tokens, and the next run overwrites their scores. */
-        for (size_t query = 0; runs[i].lane > 0 && query < task->query_count; query++) {
+        for (size_t query = 0; runs[first].lane > 0 && query < task->query_count; query++) {
             float *scores = product.output + query * SCORE_STRIDE;
-            memmove(scores, scores + runs[i].lane, runs[i].count * sizeof(float));
+            memmove(scores, scores + runs[first].lane, count * sizeof(float));
         }
-        product.output += runs[i].count;
+        product.output += count;
     }
 }
 
@@ -234,11 +252,13 @@ static void sum_values(const attention_task *task, const run *runs, size_t run_c
 {
     const tenon_device *device = task->job->device;
     const tenon_cache *cache = task->job->args->cache;
+    const uint8_t *panels[MAX_HEAD_SIZE / PANEL_WIDTH];
+    const size_t panel_step_bytes = number_bytes(cache->dtype, PANEL_WIDTH);
     panel_product product = {
         .dtype = cache->dtype,
         .rows = task->query_count,
         .panel_count = divide_up(device->requirements.head_size, PANEL_WIDTH),
-        .panel_bytes = number_bytes(cache->dtype, PANEL_WIDTH),
+        .panels = panels,
         .step_bytes = number_bytes(cache->dtype, device->requirements.head_size),
         .input = task->scratch->scores,
         .input_stride = SCORE_STRIDE,
@@ -248,7 +268,10 @@ static void sum_values(const attention_task *task, const run *runs, size_t run_c
     for (size_t i = 0; i < run_count; i++) {
         if (i + 1 < run_count)
             prefetch_panel(runs[i + 1].panel + cache->panel_bytes, cache->panel_bytes);
-        product.panels = runs[i].panel + cache->panel_bytes + runs[i].lane * product.step_bytes;
+        const uint8_t *values =
+            runs[i].panel + cache->panel_bytes + runs[i].lane * product.step_bytes;
+        for (size_t panel = 0; panel < product.panel_count; panel++)
+            panels[panel] = values + panel * panel_step_bytes;
         product.depth = runs[i].count;
         device->kernels->multiply(&product);
         product.input += runs[i].count;

@@ -22,17 +22,11 @@ typedef struct tally {
 static void norm_and_rotate(const write_job *job, float *head, const tenon_weight *norm, size_t row)
 {
     const tenon_device *device = job->device;
-    const size_t size = device->requirements.head_size, half = size / 2;
+    const size_t size = device->requirements.head_size;
     if (norm)
         kernels_rms_norm(device->kernels, head, head, norm->norm, job->args->norm_epsilon, size);
-    if (!device->step->rotations)
-        return;
-    const float *cosines = device->step->rotations + row * size, *sines = cosines + half;
-    for (size_t i = 0; i < half; i++) {
-        const float first = head[i], second = head[half + i];
-        head[i] = first * cosines[i] - second * sines[i];
-        head[half + i] = second * cosines[i] + first * sines[i];
-    }
+    if (device->step->rotations)
+        device->kernels->rotate(head, device->step->rotations + row * size, size / 2);
 }
 
 static void subtract_offset(const tenon_cache *cache, size_t layer, size_t kv_head, float *key,

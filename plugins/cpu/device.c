@@ -41,19 +41,6 @@ static void release_workspace(tenon_device *device)
     device->workspace_failed = false;
 }
 
-static tenon_status choose_kernels(const char *name, const cpu_kernels **kernels,
-                                   tenon_error *error)
-{
-    *kernels = strcmp(name, "portable") == 0 ? kernels_portable() : kernels_avx2();
-    if (!*kernels && strcmp(name, "avx2") == 0)
-        return TENON_FAIL(error, TENON_ERROR_SETTING,
-                          "kernels = avx2 in [plugin:cpu] needs AVX2, FMA and F16C, which this "
-                          "processor lacks: use auto or portable");
-    if (!*kernels)
-        *kernels = kernels_portable();
-    return TENON_OK;
-}
-
 tenon_status device_open(const tenon_host *host, const tenon_open_args *args, tenon_device **device,
                          tenon_error *error)
 {
@@ -63,7 +50,7 @@ tenon_status device_open(const tenon_host *host, const tenon_open_args *args, te
             "the cpu plugin runs one rank, not %u: its threads already use every core",
             args->rank_count);
     const cpu_kernels *kernels;
-    TENON_TRY(choose_kernels(host->option(host->context, "kernels"), &kernels, error));
+    TENON_TRY(kernels_choose(host->option(host->context, "kernels"), &kernels, error));
     uint32_t threads = (uint32_t)strtoul(host->option(host->context, "threads"), NULL, 10);
     if (threads == 0)
         threads = machine_core_count("");

@@ -12,17 +12,18 @@
 enum {
     PANEL_WIDTH = 16,
     MAX_DEPTH = 256, /* a widened panel fills half of a 32 KiB first-level cache */
+    PANEL_BATCH = 4, /* many rows are multiplied fastest by a multiple of so many panels */
 };
 
 /* output[row][panel][lane] = scale * sum over depth of input[row][k] * (stored[k][lane] - zero).
  * Each sum runs in the order of k, so it does not depend on the other rows or panels. */
 typedef struct panel_product {
     tenon_dtype dtype;
-    uint32_t rows, panel_count, depth;
-    const uint8_t *panels;
-    size_t panel_bytes, step_bytes; /* to the next panel, and to the next k */
-    const float *scales;            /* [panel_count][PANEL_WIDTH]; NULL means 1 */
-    const uint8_t *zeros;           /* as scales; integer types only */
+    uint32_t rows, panel_count, depth; /* depth is 1 to MAX_DEPTH */
+    const uint8_t *const *panels;      /* [panel_count] */
+    size_t step_bytes;                 /* to the next k */
+    const float *scales;               /* [panel_count][PANEL_WIDTH]; NULL means 1 */
+    const uint8_t *zeros;              /* as scales; integer types only */
     const float *input;
     float *output;
     size_t input_stride, output_stride;
@@ -54,11 +55,16 @@ typedef struct cpu_kernels {
     /* output = left * left_scale + right * right_scale, possibly in place */
     void (*mix)(float *output, const float *left, float left_scale, const float *right,
                 float right_scale, size_t count);
+    /* Turns each pair (i, half + i) of `head` in place. `rotation` is [cosines, sines][half]. */
+    void (*rotate)(float *head, const float *rotation, size_t half);
 } cpu_kernels;
 
 const cpu_kernels *kernels_portable(void);
-/* NULL unless this processor has AVX2, FMA and F16C. */
+/* NULL unless this processor can run them. */
 const cpu_kernels *kernels_avx2(void);
+const cpu_kernels *kernels_avx512(void);
+/* `name` is a value of the `kernels` option. */
+tenon_status kernels_choose(const char *name, const cpu_kernels **kernels, tenon_error *error);
 
 static inline void kernels_rms_norm(const cpu_kernels *kernels, float *output, const float *input,
                                     const float *weights, float epsilon, size_t count)

@@ -1,183 +1,133 @@
-/* The element-wise kernels for AVX2, and the test for it. */
-#include "avx2.h"
+/* vector_kernels.h in AVX2, with FMA and F16C. */
+#include "kernels.h"
 
 #ifdef __x86_64__
 
 #include <cpuid.h>
-#include <math.h>
+#include <immintrin.h>
 
-AVX2 SPECIALIZED __m256i first_lanes(size_t count)
+#define VECTOR_NAME "avx2"
+#define VECTOR __attribute__((target("avx2,fma,f16c")))
+
+typedef __m256 floats;
+typedef __m256d doubles;
+typedef int32_t words __attribute__((vector_size(sizeof(floats))));
+
+enum {
+    LANES = 8,
+    BLOCK_PANELS = 1, /* 12 sums, 2 weights and an input, in 16 registers */
+};
+
+VECTOR SPECIALIZED floats splat(float value)
 {
-    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count),
-                              _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    return _mm256_set1_ps(value);
 }
 
-/* `left` values remain in the array; lanes past them read as `filler`. */
-AVX2 SPECIALIZED __m256 load(const float *values, size_t left, float filler)
+VECTOR SPECIALIZED floats multiply_add(floats left, floats right, floats addend)
 {
-    if (left >= LANES)
-        return _mm256_loadu_ps(values);
-    const __m256i mask = first_lanes(left);
-    return _mm256_blendv_ps(_mm256_set1_ps(filler), _mm256_maskload_ps(values, mask),
-                            _mm256_castsi256_ps(mask));
+    return _mm256_fmadd_ps(left, right, addend);
 }
 
-AVX2 SPECIALIZED void store(float *values, size_t left, __m256 vector)
+/* Where either is NaN, `right`. */
+VECTOR SPECIALIZED floats larger(floats left, floats right)
 {
-    if (left >= LANES)
-        _mm256_storeu_ps(values, vector);
-    else
-        _mm256_maskstore_ps(values, first_lanes(left), vector);
+    return _mm256_max_ps(left, right);
 }
 
-AVX2 SPECIALIZED __m256d lower_doubles(__m256 vector)
+VECTOR SPECIALIZED words round_to_words(floats vector)
 {
-    return _mm256_cvtps_pd(_mm256_castps256_ps128(vector));
+    return (words)_mm256_cvtps_epi32(vector);
 }
 
-AVX2 SPECIALIZED __m256d upper_doubles(__m256 vector)
+VECTOR SPECIALIZED float largest_lane(floats vector)
 {
-    return _mm256_cvtps_pd(_mm256_extractf128_ps(vector, 1));
-}
-
-AVX2 SPECIALIZED double sum_lanes(__m256d sums)
-{
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-/* For x <= 0, as 2^n * exp(r) with |r| <= ln(2) / 2. Gives 0 rather than a subnormal number. */
-AVX2 SPECIALIZED __m256 exponential(__m256 x)
-{
-    static const float taylor[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
-    const float ln2_high = (float)M_LN2, ln2_low = (float)(M_LN2 - ln2_high);
-
-    const __m256 n = _mm256_round_ps(_mm256_mul_ps(x, _mm256_set1_ps((float)M_LOG2E)),
-                                     _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    __m256 r = _mm256_fnmadd_ps(n, _mm256_set1_ps(ln2_high), x);
-    r = _mm256_fnmadd_ps(n, _mm256_set1_ps(ln2_low), r);
-    __m256 series = _mm256_set1_ps(1.0F / 5040);
-#pragma GCC unroll 7
-    for (size_t i = 0; i < sizeof taylor / sizeof *taylor; i++)
-        series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(taylor[i]));
-
-    const __m256i exponent = _mm256_add_epi32(_mm256_cvtps_epi32(n), _mm256_set1_epi32(127));
-    const __m256 power = _mm256_castsi256_ps(_mm256_slli_epi32(exponent, 23));
-    const __m256 underflows = _mm256_cmp_ps(x, _mm256_set1_ps(-87), _CMP_LT_OQ);
-    return _mm256_andnot_ps(underflows, _mm256_mul_ps(series, power));
-}
-
-AVX2 static float maximum(const float *values, size_t count)
-{
-    __m256 lanes = _mm256_set1_ps(-INFINITY);
-    for (size_t i = 0; i < count; i += LANES)
-        lanes = _mm256_max_ps(load(values + i, count - i, -INFINITY), lanes);
-    __m128 half = _mm_max_ps(_mm256_castps256_ps128(lanes), _mm256_extractf128_ps(lanes, 1));
+    __m128 half = _mm_max_ps(_mm256_castps256_ps128(vector), _mm256_extractf128_ps(vector, 1));
     half = _mm_max_ps(half, _mm_movehl_ps(half, half));
     return MAX(half[0], half[1]);
 }
 
-AVX2 static double sum_squares(const float *values, size_t count)
+VECTOR SPECIALIZED double sum_lanes(doubles vector)
 {
-    __m256d lower = _mm256_setzero_pd(), upper = lower;
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 x = load(values + i, count - i, 0);
-        lower = _mm256_fmadd_pd(lower_doubles(x), lower_doubles(x), lower);
-        upper = _mm256_fmadd_pd(upper_doubles(x), upper_doubles(x), upper);
-    }
-    return sum_lanes(_mm256_add_pd(lower, upper));
+    return (vector[0] + vector[1]) + (vector[2] + vector[3]);
 }
 
-AVX2 static double exponentiate(float *output, const float *input, float largest, float scale,
-                                size_t count)
+VECTOR SPECIALIZED doubles lower_doubles(floats vector)
 {
-    __m256d sums = _mm256_setzero_pd();
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 x =
-            _mm256_sub_ps(load(input + i, count - i, -INFINITY), _mm256_set1_ps(largest));
-        const __m256 y = exponential(_mm256_mul_ps(x, _mm256_set1_ps(scale)));
-        store(output + i, count - i, y);
-        sums = _mm256_add_pd(sums, _mm256_add_pd(lower_doubles(y), upper_doubles(y)));
-    }
-    return sum_lanes(sums);
+    return _mm256_cvtps_pd(_mm256_castps256_ps128(vector));
 }
 
-/* With e = exp(-|x|), it is e / (1 + e) below zero and 1 / (1 + e) above. */
-AVX2 SPECIALIZED __m256 sigmoid(__m256 x)
+VECTOR SPECIALIZED doubles upper_doubles(floats vector)
 {
-    const __m256 one = _mm256_set1_ps(1);
-    const __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
-    return _mm256_div_ps(_mm256_blendv_ps(one, e, x), _mm256_add_ps(one, e));
+    return _mm256_cvtps_pd(_mm256_extractf128_ps(vector, 1));
 }
 
-AVX2 static void gate(float *output, const float *gates, const float *up, size_t count)
+VECTOR SPECIALIZED floats load_floats(const float *values)
 {
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 x = load(gates + i, count - i, 0);
-        store(output + i, count - i, x * sigmoid(x) * load(up + i, count - i, 0));
-    }
+    return _mm256_loadu_ps(values);
 }
 
-AVX2 static void activate(float *output, const float *input, tenon_nonlinearity kind, size_t count)
+VECTOR SPECIALIZED void store_floats(float *values, floats vector)
 {
-    if (kind == TENON_NONLINEARITY_GELU) { /* needs the C library's error function */
-        kernels_portable()->activate(output, input, kind, count);
-        return;
-    }
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 x = load(input + i, count - i, 0);
-        if (kind == TENON_NONLINEARITY_RELU)
-            store(output + i, count - i, _mm256_max_ps(_mm256_setzero_ps(), x));
-        else
-            store(output + i, count - i, x * sigmoid(GELU_SLOPE * x * (1 + GELU_CUBIC * x * x)));
-    }
+    _mm256_storeu_ps(values, vector);
 }
 
-AVX2 static void scale_by(float *output, const float *input, float scale, size_t count)
+VECTOR SPECIALIZED __m256i first_lanes(size_t count)
 {
-    for (size_t i = 0; i < count; i += LANES)
-        store(output + i, count - i,
-              _mm256_mul_ps(load(input + i, count - i, 0), _mm256_set1_ps(scale)));
+    return (__m256i)((words){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
 }
 
-AVX2 static void weigh(float *output, const float *input, float scale, const float *weights,
-                       size_t count)
+VECTOR SPECIALIZED floats load_first(const float *values, size_t count, float filler)
 {
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 scaled = _mm256_mul_ps(load(input + i, count - i, 0), _mm256_set1_ps(scale));
-        store(output + i, count - i, _mm256_mul_ps(scaled, load(weights + i, count - i, 0)));
-    }
+    const __m256i mask = first_lanes(count);
+    return _mm256_blendv_ps(splat(filler), _mm256_maskload_ps(values, mask), (floats)mask);
 }
 
-AVX2 static void mix(float *output, const float *left, float left_scale, const float *right,
-                     float right_scale, size_t count)
+VECTOR SPECIALIZED void store_first(float *values, size_t count, floats vector)
 {
-    for (size_t i = 0; i < count; i += LANES) {
-        const __m256 scaled =
-            _mm256_mul_ps(load(left + i, count - i, 0), _mm256_set1_ps(left_scale));
-        store(output + i, count - i,
-              _mm256_fmadd_ps(load(right + i, count - i, 0), _mm256_set1_ps(right_scale), scaled));
-    }
+    _mm256_maskstore_ps(values, first_lanes(count), vector);
 }
+
+VECTOR SPECIALIZED floats load_float16(const uint8_t *bytes)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)bytes));
+}
+
+VECTOR SPECIALIZED floats load_bfloat16(const uint8_t *bytes)
+{
+    const __m256i to_upper_halves =
+        _mm256_setr_epi8(-1, -1, 0, 1, -1, -1, 2, 3, -1, -1, 4, 5, -1, -1, 6, 7, /**/
+                         -1, -1, 8, 9, -1, -1, 10, 11, -1, -1, 12, 13, -1, -1, 14, 15);
+    const __m256i twice = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)bytes));
+    return (floats)_mm256_shuffle_epi8(twice, to_upper_halves);
+}
+
+VECTOR SPECIALIZED words load_uint8(const uint8_t *bytes)
+{
+    return (words)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes));
+}
+
+/* Lanes `part * LANES` and on of a panel's step. */
+VECTOR SPECIALIZED words load_uint4(const uint8_t *step, size_t part)
+{
+    return part ? load_uint8(step) >> 4 : load_uint8(step) & 0xF;
+}
+
+/* The same of 16 float16 numbers. */
+VECTOR SPECIALIZED floats widen_halves(__m256i halves, size_t part)
+{
+    return _mm256_cvtph_ps(part ? _mm256_extracti128_si256(halves, 1)
+                                : _mm256_castsi256_si128(halves));
+}
+
+#include "vector_kernels.h"
 
 const cpu_kernels *kernels_avx2(void)
 {
-    static const cpu_kernels kernels = {
-        .name = "avx2",
-        .multiply = avx2_multiply,
-        .maximum = maximum,
-        .sum_squares = sum_squares,
-        .exponentiate = exponentiate,
-        .gate = gate,
-        .activate = activate,
-        .scale = scale_by,
-        .weigh = weigh,
-        .mix = mix,
-    };
     /* Clang's builtin does not know F16C. */
     unsigned eax, ebx, ecx, edx;
     const bool has_f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
     const bool usable = has_f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    return usable ? &kernels : NULL;
+    return usable ? &vector_kernels : NULL;
 }
 
 #else

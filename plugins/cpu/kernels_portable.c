@@ -13,8 +13,7 @@ SPECIALIZED void widen(tenon_dtype dtype, const panel_product *product, size_t p
         memcpy(zeros, product->zeros + panel * PANEL_WIDTH, sizeof zeros);
 
     for (size_t k = 0; k < product->depth; k++) {
-        const uint8_t *step =
-            product->panels + panel * product->panel_bytes + k * product->step_bytes;
+        const uint8_t *step = product->panels[panel] + k * product->step_bytes;
         if (dtype == TENON_DTYPE_UINT4) {
             for (size_t lane = 0; lane < PANEL_WIDTH / 2; lane++) {
                 const size_t upper = lane + PANEL_WIDTH / 2;
@@ -131,6 +130,16 @@ static void mix(float *output, const float *left, float left_scale, const float 
         output[i] = left[i] * left_scale + right[i] * right_scale;
 }
 
+static void rotate(float *head, const float *rotation, size_t half)
+{
+    const float *cosines = rotation, *sines = rotation + half;
+    for (size_t i = 0; i < half; i++) {
+        const float first = head[i], second = head[half + i];
+        head[i] = first * cosines[i] - second * sines[i];
+        head[half + i] = second * cosines[i] + first * sines[i];
+    }
+}
+
 const cpu_kernels *kernels_portable(void)
 {
     static const cpu_kernels kernels = {
@@ -144,6 +153,7 @@ const cpu_kernels *kernels_portable(void)
         .scale = scale_by,
         .weigh = weigh,
         .mix = mix,
+        .rotate = rotate,
     };
     return &kernels;
 }

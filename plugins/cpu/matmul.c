@@ -54,11 +54,12 @@ static void fill_tile(const matmul_job *job, const matrix *part, tile_bounds bou
     const float *input = activation_row(job->args->input, bounds.first_row);
     const size_t stride = job->args->input->stride;
     const size_t first_lane = (size_t)bounds.first_panel * PANEL_WIDTH;
+    const uint8_t *panels[MAX_STRIP_PANELS];
     panel_product product = {
         .dtype = part->dtype,
         .rows = bounds.rows,
         .panel_count = bounds.panel_count,
-        .panel_bytes = part->panel_bytes,
+        .panels = panels,
         .step_bytes = part->step_bytes,
         .input_stride = stride,
         .output = tile,
@@ -69,8 +70,9 @@ static void fill_tile(const matmul_job *job, const matrix *part, tile_bounds bou
         const size_t scale =
             (size_t)(k / part->group_columns) * part->panel_count * PANEL_WIDTH + first_lane;
         product.depth = divide_up(left, divide_up(left, job->max_depth));
-        product.panels =
-            part->panels.bytes + bounds.first_panel * part->panel_bytes + k * part->step_bytes;
+        for (size_t i = 0; i < bounds.panel_count; i++)
+            panels[i] = part->panels.bytes + (bounds.first_panel + i) * part->panel_bytes +
+                        k * part->step_bytes;
         product.scales = part->scales ? part->scales + scale : NULL;
         product.zeros = part->zeros ? part->zeros + scale : NULL;
         product.input = input + k;
@@ -144,7 +146,8 @@ void matmul_run(const tenon_device *device, matmul_args args)
     /* Wide strips read the input less often, but each thread needs several tasks. */
     const uint32_t blocks = divide_up(args.rows, job.block_rows);
     const uint32_t panels = blocks * divide_up(weight->rows, PANEL_WIDTH);
-    while (job.strip_panels > 2 &&
+    const uint32_t narrowest = args.rows > 2 ? PANEL_BATCH : 2;
+    while (job.strip_panels > narrowest &&
            panels / job.strip_panels < device->thread_count * TASKS_PER_THREAD)
         job.strip_panels /= 2;
 

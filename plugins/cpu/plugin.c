@@ -36,7 +36,7 @@ static const tenon_option kernels_option = {
     .name = "kernels",
     .default_value = "auto",
     .help = "The vector code to run; auto takes the fastest that the processor has",
-    .choices = (const char *const[]){"auto", "avx2", "portable", NULL},
+    .choices = (const char *const[]){"auto", "avx512", "avx2", "portable", NULL},
 };
 
 static tenon_status probe(const tenon_host *host, tenon_device_found *found, void *context,
@@ -205,7 +205,7 @@ const tenon_backend *tenon_backend_v1(void)
         .minor_version = TENON_BACKEND_MINOR,
         .name = "cpu",
         .version = PACKAGE_VERSION,
-        .description = "The host's processors, with AVX2 where they have it",
+        .description = "The host's processors, with AVX2 or AVX-512 where they have it",
         .options = options,
         .device = &device_ops,
         .step = &step_ops,

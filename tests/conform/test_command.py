@@ -3,6 +3,7 @@
 import json
 import os
 import unittest
+from pathlib import Path
 from typing import Any
 
 from claims import check_claims
@@ -33,6 +34,22 @@ class Conform(ProgramTest):
     def test_the_portable_kernels_pass(self) -> None:
         words = ["--quick", "--head-size", "80", "--plugin-option", "cpu.kernels=portable"]
         self.assertGreater(self.report(*words)["passed"], 50)
+
+    def test_named_vector_kernels_pass_or_are_refused_as_linux_lists_the_processor(self) -> None:
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+        needs = {
+            "avx2": {"avx2", "fma", "f16c"},
+            "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+        }
+        for name, needed in needs.items():
+            words = ["conform", *CPU, "--json", "--quick", "--head-size", "80", "--dtype=float16"]
+            words += ["--plugin-option", f"cpu.kernels={name}"]
+            if needed <= flags:
+                result = self.tenon(*words)
+                self.assertIn(f"{name} kernels on", result.stderr)
+                self.assertGreater(json.loads(result.stdout)["passed"], 50)
+            else:
+                self.assertIn("this processor lacks", self.tenon(*words, status=2).stderr)
 
     def test_filters_repeat_one_result_exactly(self) -> None:
         def spent(*words: str) -> list[float]:
