@@ -1,7 +1,8 @@
 #include "checkpoint/hub.h"
 
+#include "config/value.h"
+
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@ const char *hub_revision(hub_model model)
 
 bool hub_is_hash(const char *text, size_t digits)
 {
-    return strspn(text, "0123456789abcdef") == digits && text[digits] == '\0';
+    return strlen(text) == digits && strspn(text, "0123456789abcdef") == digits;
 }
 
 bool hub_is_relative_path(const char *path)
@@ -67,19 +68,13 @@ tenon_status hub_check_name(hub_model model, tenon_error *error)
     return TENON_OK;
 }
 
-const char *hub_variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
 tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 {
-    const char *home = hub_variable("HF_HOME");
+    const char *home = value_of_variable("HF_HOME");
     if (home)
         return path_expand_home(home, folder, error);
-    const char *user_cache = hub_variable("XDG_CACHE_HOME");
-    if (!user_cache && !hub_variable("HOME"))
+    const char *user_cache = value_of_variable("XDG_CACHE_HOME");
+    if (!user_cache && !value_of_variable("HOME"))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "the Hugging Face cache cannot be found without HOME: set HF_HOME");
     char parent[PATH_MAX];
@@ -89,8 +84,8 @@ tenon_status hub_home(char folder[PATH_MAX], tenon_error *error)
 
 static tenon_status cache_folder(const char *given, char folder[PATH_MAX], tenon_error *error)
 {
-    const char *cache = given ? given : hub_variable("HF_HUB_CACHE");
-    cache = cache ? cache : hub_variable("HUGGINGFACE_HUB_CACHE");
+    const char *cache = given ? given : value_of_variable("HF_HUB_CACHE");
+    cache = cache ? cache : value_of_variable("HUGGINGFACE_HUB_CACHE");
     if (cache)
         return path_expand_home(cache, folder, error);
     char home[PATH_MAX];

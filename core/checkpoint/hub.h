@@ -23,8 +23,6 @@ tenon_status hub_resolve(hub_model model, char folder[PATH_MAX], tenon_error *er
 tenon_status hub_resolve_name(hub_model model, char folder[PATH_MAX], tenon_error *error);
 tenon_status hub_check_name(hub_model model, tenon_error *error);
 
-/* An environment variable, or NULL if it is unset or empty. */
-const char *hub_variable(const char *name);
 /* HF_HOME, or its default. */
 tenon_status hub_home(char folder[PATH_MAX], tenon_error *error);
 /* The folder that holds, or would hold, the blobs, refs and snapshots of a checked name. */

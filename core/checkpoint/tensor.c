@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     SHAPE_TEXT_CAPACITY = 24 * TENSOR_MAX_RANK,
@@ -84,4 +86,23 @@ tenon_status tensor_expect_matrix(const tensor *self, uint64_t rows, uint64_t co
 tenon_status tensor_expect_vector(const tensor *self, uint64_t length, tenon_error *error)
 {
     return expect_shape(self, &length, 1, error);
+}
+
+/* The mapping is read-only, so advice that spills onto a neighbour's page loses nothing. */
+static void advise(const tensor *self, int advice)
+{
+    if (self->is_copy)
+        return;
+    const size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((void *)(self->data - before), before + self->bytes, advice);
+}
+
+void tensor_prefetch(const tensor *self)
+{
+    advise(self, MADV_WILLNEED);
+}
+
+void tensor_evict(const tensor *self)
+{
+    advise(self, MADV_DONTNEED);
 }

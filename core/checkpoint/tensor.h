@@ -42,4 +42,8 @@ tenon_status tensor_expect_matrix(const tensor *self, uint64_t rows, uint64_t co
                                   tenon_error *error);
 tenon_status tensor_expect_vector(const tensor *self, uint64_t length, tenon_error *error);
 
+/* Hints for the pages of a set's tensor. Evicted data stays valid, and is read again if touched. */
+void tensor_prefetch(const tensor *self);
+void tensor_evict(const tensor *self);
+
 #endif

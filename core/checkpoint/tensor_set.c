@@ -8,8 +8,6 @@
 #include <json_object_iterator.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 typedef struct container {
     load_format format;
@@ -243,23 +241,4 @@ const tensor *tensor_set_claim_leftover(tensor_set *set)
             return next->tensor;
     }
     return NULL;
-}
-
-/* The mapping is read-only, so advice that spills onto a neighbour's page loses nothing. */
-static void advise(const tensor *self, int advice)
-{
-    if (self->is_copy)
-        return;
-    const size_t before = (uintptr_t)self->data % (size_t)sysconf(_SC_PAGESIZE);
-    madvise((void *)(self->data - before), before + self->bytes, advice);
-}
-
-void tensor_prefetch(const tensor *self)
-{
-    advise(self, MADV_WILLNEED);
-}
-
-void tensor_evict(const tensor *self)
-{
-    advise(self, MADV_DONTNEED);
 }

@@ -17,8 +17,4 @@ const tensor *tensor_set_claim(tensor_set *set, const char *name);
 /* Claims and returns one that nobody has asked for; NULL once there is none. */
 const tensor *tensor_set_claim_leftover(tensor_set *set);
 
-/* Hints for the pages of a set's tensor. Evicted data stays valid, and is read again if touched. */
-void tensor_prefetch(const tensor *self);
-void tensor_evict(const tensor *self);
-
 #endif

@@ -1,9 +1,9 @@
 /* tenon bench kernels: attention and matrix products, at the shapes of real models. */
 #include "base/dtype.h"
 #include "base/log.h"
+#include "cli/bench/kernel_timer.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
-#include "cli/kernel_timer.h"
 
 #define WHOLE TEST_WEIGHT_WHOLE
 /* A usual row beyond this would take the host minutes. */

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/bench_load.h"
+#include "cli/bench/load.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
 

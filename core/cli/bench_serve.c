@@ -1,9 +1,9 @@
 /* tenon bench serve: latency and throughput of any OpenAI server. JSON keys are those of vLLM. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/bench/remote_load.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
-#include "cli/remote_load.h"
 #include "server/listener.h"
 
 #include <inttypes.h>

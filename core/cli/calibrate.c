@@ -1,9 +1,9 @@
 /* tenon calibrate: measures keys and values on a text, and writes a file of KV scales. */
 #include "base/log.h"
 #include "checkpoint/kv_scales_file.h"
-#include "cli/calibration.h"
 #include "cli/command.h"
-#include "cli/draft.h"
+#include "cli/scales/calibration.h"
+#include "cli/scales/draft.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 #include "base/text_file.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
-#include "cli/generate_flags.h"
-#include "cli/transcript.h"
+#include "cli/generate/flags.h"
+#include "cli/generate/transcript.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* tenon perplexity: scores text through the cache that serving would use. */
 #include "cli/command.h"
-#include "cli/corpus.h"
 #include "cli/engine_report.h"
+#include "cli/scales/corpus.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #include "checkpoint/hub.h"
 #include "checkpoint/kv_scales_file.h"
 #include "cli/command.h"
-#include "cli/probe_report.h"
+#include "cli/probe/report.h"
 #include "model/needs.h"
 
 typedef struct probe_flags {

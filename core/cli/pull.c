@@ -7,7 +7,7 @@
 
 static bool is_offline(void)
 {
-    const char *value = hub_variable("HF_HUB_OFFLINE");
+    const char *value = value_of_variable("HF_HUB_OFFLINE");
     bool is_set = false;
     return value && value_read_boolean(value, &is_set) && is_set;
 }

@@ -1,9 +1,9 @@
 /* tenon quantize: writes a model's folder again, with FP8 weights and perhaps KV scales. */
 #include "base/log.h"
 #include "checkpoint/hub.h"
-#include "cli/calibration.h"
 #include "cli/command.h"
-#include "cli/quantize_weights.h"
+#include "cli/scales/calibration.h"
+#include "cli/scales/quantize_weights.h"
 #include "model/layout.h"
 #include "text/chat_source.h"
 
@@ -210,8 +210,8 @@ const cli_command quantize_command = {
     .summary = "Write a model again as an FP8 checkpoint, with KV scales if given a text.",
     .operand = "model",
     .sections = SECTION_BACKEND,
-    .settings = (const char *const[]){"model", "revision", "download_dir", "max_model_len",
-                                      "gpu_memory_utilization", NULL},
+    .settings = (const char *const[]){"model", "revision", "download_dir", "load_format",
+                                      "max_model_len", "gpu_memory_utilization", NULL},
     .flags = {rows, ARRAY_LENGTH(rows)},
     .flags_size = sizeof(quantize_flags),
     .run = run,

@@ -5,9 +5,9 @@
 #include "base/path.h"
 #include "config/install.h"
 #include "config/text.h"
+#include "config/value.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -80,15 +80,9 @@ tenon_status settings_read_environment(tenon_settings *settings, char *const *en
     return TENON_OK;
 }
 
-static const char *variable_value(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value ? value : NULL;
-}
-
 static tenon_status read_system_folder(tenon_settings *settings, tenon_error *error)
 {
-    const char *chosen = variable_value(folder_variable);
+    const char *chosen = value_of_variable(folder_variable);
     char folder[PATH_MAX];
     if (!chosen)
         install_settings_folder(folder);
@@ -101,7 +95,7 @@ static tenon_status read_system_folder(tenon_settings *settings, tenon_error *er
 tenon_status settings_read_all(tenon_settings *settings, text_list files, tenon_error *error)
 {
     TENON_TRY(read_system_folder(settings, error));
-    const char *file = variable_value(file_variable);
+    const char *file = value_of_variable(file_variable);
     if (files.count == 0 && file)
         TENON_TRY(settings_read_file(settings, file, error));
     for (size_t i = 0; i < files.count; i++)

@@ -98,7 +98,7 @@ static const setting_row rows[] = {
              "Hugging Face's own, as HF_HUB_CACHE or HF_HOME place it."},
     {FIELD(tokenizer), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
      .is_shared = true, .placeholder = "MODEL", .form = "a folder or ORG/NAME",
-     .help = "Where tokenizer.json is, if not with the model."},
+     .help = "Where the tokenizer and chat template are, if not with the model."},
     {FIELD(chat_template), .section = SECTION_ENGINE, .type = SETTING_TEXT, .is_path = true,
      .is_shared = true, .placeholder = "TEMPLATE", .form = "a file or Jinja text",
      .help = "The template that turns a chat into a prompt. Unset means the model's own."},

@@ -11,6 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *value_of_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 bool value_read_boolean(const char *text, bool *value)
 {
     static const char *const words[][2] = {

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* An environment variable; NULL if it is unset, or empty as container tools pass those on. */
+const char *value_of_variable(const char *name);
+
 /* true, yes, on and 1, or their opposites, in any case. */
 bool value_read_boolean(const char *text, bool *value);
 bool value_read_integer(const char *text, int64_t *value);

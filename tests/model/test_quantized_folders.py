@@ -136,6 +136,13 @@ class QuantizedFolders(FolderCase):
             self.write()
             self.assert_refused(f"{UP}.{suffix}", phrase)
 
+    def test_a_nan_scale_in_each_layout(self) -> None:
+        for model in ("gptq", "gptq-act-order", "awq", "fp8-blocks", "fp8-channels", "w4a16"):
+            self.use(model)
+            name = next(n for n in self.tensors if n.startswith(UP) and "scale" in n)
+            self.overwrite(name, len(self.tensors[name].data) - 2, b"\xff\x7f")
+            self.assert_refused(name, "NaN")
+
     def test_missing_tensors(self) -> None:
         for model, suffix in [
             ("fp8-static", "weight_scale"),

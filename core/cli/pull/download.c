@@ -6,6 +6,7 @@
 #include "base/text_file.h"
 #include "checkpoint/hub.h"
 #include "config/text.h"
+#include "config/value.h"
 
 #include <curl/curl.h>
 #include <inttypes.h>
@@ -40,7 +41,7 @@ typedef struct transfer {
 /* From HF_TOKEN, or the file that `hf auth login` writes. Left empty if there is none. */
 static tenon_status read_token(char token[TOKEN_BYTES], tenon_error *error)
 {
-    const char *given = hub_variable("HF_TOKEN"), *path = hub_variable("HF_TOKEN_PATH");
+    const char *given = value_of_variable("HF_TOKEN"), *path = value_of_variable("HF_TOKEN_PATH");
     char home[PATH_MAX], standard_path[PATH_MAX];
     if (!path && hub_home(home, error) == TENON_OK &&
         path_join(standard_path, home, "token", error) == TENON_OK && path_is_file(standard_path))
@@ -113,7 +114,7 @@ static void configure(hub_client *self, const char *token)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)STALL_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    const char *authorities = hub_variable("SSL_CERT_FILE");
+    const char *authorities = value_of_variable("SSL_CERT_FILE");
     if (authorities)
         curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
     /* libcurl withholds it from any other host that a redirect names. */
@@ -126,7 +127,7 @@ static void configure(hub_client *self, const char *token)
 tenon_status hub_client_open(hub_client **opened, tenon_error *error)
 {
     *opened = NULL;
-    const char *endpoint = hub_variable("HF_ENDPOINT");
+    const char *endpoint = value_of_variable("HF_ENDPOINT");
     endpoint = endpoint ? endpoint : "https://huggingface.co";
     if (!span_starts_with(span_of(endpoint), span_of("https://")) &&
         !span_starts_with(span_of(endpoint), span_of("http://")))

@@ -19,11 +19,10 @@ static const struct {
 };
 
 static const char *const description_files[] = {
-    "config.json",           "generation_config.json", "hf_quant_config.json",
-    "quantize_config.json",  "quant_config.json",      "kv_cache_scales.json",
-    "tokenizer.json",        "tokenizer_config.json",  "special_tokens_map.json",
-    "added_tokens.json",     "chat_template.jinja",    "chat_template.json",
-    CHAT_TOOL_TEMPLATE_FILE,
+    "config.json",          "generation_config.json", "hf_quant_config.json",
+    "quantize_config.json", "quant_config.json",      "kv_cache_scales.json",
+    "tokenizer.json",       "tokenizer_config.json",  "special_tokens_map.json",
+    "added_tokens.json",    "chat_template.jinja",    "chat_template.json",
 };
 static const char *const older_tokenizer_files[] = {"tokenizer.model", "vocab.json", "merges.txt"};
 
@@ -130,6 +129,7 @@ static tenon_status choose_files(pull *self, tenon_error *error)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(description_files); i++)
         want(self, description_files[i]);
+    want(self, CHAT_TOOL_TEMPLATE_FILE);
     bool has_tokenizer = find_file(self, "tokenizer.json") != NULL;
     if (!has_tokenizer)
         for (size_t i = 0; i < ARRAY_LENGTH(older_tokenizer_files); i++)

@@ -1,5 +1,5 @@
 /* One walk over the model runs twice: first to list the tensors, and then to write them. */
-#include "cli/quantize_weights.h"
+#include "cli/scales/quantize_weights.h"
 
 #include "base/clock.h"
 #include "base/dtype.h"

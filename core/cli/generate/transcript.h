@@ -1,6 +1,6 @@
 /* Prints a batch's completions in order. The first unfinished one streams; the rest wait. */
-#ifndef TENON_CLI_TRANSCRIPT_H
-#define TENON_CLI_TRANSCRIPT_H
+#ifndef TENON_CLI_GENERATE_TRANSCRIPT_H
+#define TENON_CLI_GENERATE_TRANSCRIPT_H
 
 #include "base/error.h"
 

@@ -1,9 +1,9 @@
 /* KV scales from the keys and values that a text produces. */
-#ifndef TENON_CLI_CALIBRATION_H
-#define TENON_CLI_CALIBRATION_H
+#ifndef TENON_CLI_SCALES_CALIBRATION_H
+#define TENON_CLI_SCALES_CALIBRATION_H
 
 #include "checkpoint/kv_scales.h"
-#include "cli/corpus.h"
+#include "cli/scales/corpus.h"
 
 typedef enum calibration_goal {
     CALIBRATE_SCALES, /* for the keys as they are, which is all that other engines know */

@@ -1,4 +1,4 @@
-#include "cli/key_tally.h"
+#include "cli/scales/key_tally.h"
 
 #include "base/dtype.h"
 #include "checkpoint/kv_scales.h"

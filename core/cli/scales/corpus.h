@@ -1,6 +1,6 @@
 /* A text file that goes through the model window by window, to be scored or measured. */
-#ifndef TENON_CLI_CORPUS_H
-#define TENON_CLI_CORPUS_H
+#ifndef TENON_CLI_SCALES_CORPUS_H
+#define TENON_CLI_SCALES_CORPUS_H
 
 #include "config/settings.h"
 

@@ -1,6 +1,6 @@
 /* Times the events of streamed replies, and sums them up. */
-#ifndef TENON_CLI_STREAM_TALLY_H
-#define TENON_CLI_STREAM_TALLY_H
+#ifndef TENON_CLI_BENCH_STREAM_TALLY_H
+#define TENON_CLI_BENCH_STREAM_TALLY_H
 
 #include "base/error.h"
 

@@ -1,6 +1,6 @@
 /* What a text's keys are like, element by element, as read back from the cache. */
-#ifndef TENON_CLI_KEY_TALLY_H
-#define TENON_CLI_KEY_TALLY_H
+#ifndef TENON_CLI_SCALES_KEY_TALLY_H
+#define TENON_CLI_SCALES_KEY_TALLY_H
 
 #include <tenon/tenon.h>
 

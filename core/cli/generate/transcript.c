@@ -1,4 +1,4 @@
-#include "cli/transcript.h"
+#include "cli/generate/transcript.h"
 
 #include "cli/engine_report.h"
 

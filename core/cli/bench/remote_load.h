@@ -1,9 +1,9 @@
 /* Sends random prompts to a server, as many at once and as often as the plan says. */
-#ifndef TENON_CLI_REMOTE_LOAD_H
-#define TENON_CLI_REMOTE_LOAD_H
+#ifndef TENON_CLI_BENCH_REMOTE_LOAD_H
+#define TENON_CLI_BENCH_REMOTE_LOAD_H
 
-#include "cli/remote_server.h"
-#include "cli/stream_tally.h"
+#include "cli/bench/remote_server.h"
+#include "cli/bench/stream_tally.h"
 
 typedef struct load_plan {
     const char *endpoint, *model;

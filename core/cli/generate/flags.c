@@ -1,4 +1,4 @@
-#include "cli/generate_flags.h"
+#include "cli/generate/flags.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "cli/corpus.h"
+#include "cli/scales/corpus.h"
 
 #include "base/clock.h"
 #include "base/log.h"

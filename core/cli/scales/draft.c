@@ -1,4 +1,4 @@
-#include "cli/draft.h"
+#include "cli/scales/draft.h"
 
 #include <dirent.h>
 #include <errno.h>

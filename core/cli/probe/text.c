@@ -1,4 +1,4 @@
-#include "cli/probe_report.h"
+#include "cli/probe/report.h"
 
 #include "base/dtype.h"
 

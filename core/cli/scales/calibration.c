@@ -1,7 +1,7 @@
-#include "cli/calibration.h"
+#include "cli/scales/calibration.h"
 
 #include "base/log.h"
-#include "cli/key_tally.h"
+#include "cli/scales/key_tally.h"
 #include "engine/engine.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "cli/remote_server.h"
+#include "cli/bench/remote_server.h"
 
 #include "base/json.h"
 #include "config/text.h"

@@ -1,6 +1,6 @@
 /* Calls to some OpenAI server, each on a connection of its own. */
-#ifndef TENON_CLI_REMOTE_SERVER_H
-#define TENON_CLI_REMOTE_SERVER_H
+#ifndef TENON_CLI_BENCH_REMOTE_SERVER_H
+#define TENON_CLI_BENCH_REMOTE_SERVER_H
 
 #include "server/tls.h"
 #include "text/buffer.h"

@@ -1,7 +1,7 @@
 /* An --output that appears whole or not at all. It is written in a folder beside its target,
  * TARGET.incomplete-XXXXXX, and then renamed. A process has one draft at a time. */
-#ifndef TENON_CLI_DRAFT_H
-#define TENON_CLI_DRAFT_H
+#ifndef TENON_CLI_SCALES_DRAFT_H
+#define TENON_CLI_SCALES_DRAFT_H
 
 #include "base/file.h"
 

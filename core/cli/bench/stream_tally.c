@@ -1,4 +1,4 @@
-#include "cli/stream_tally.h"
+#include "cli/bench/stream_tally.h"
 
 #include "base/clock.h"
 #include "base/json.h"

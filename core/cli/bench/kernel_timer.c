@@ -1,4 +1,4 @@
-#include "cli/kernel_timer.h"
+#include "cli/bench/kernel_timer.h"
 
 #include "base/clock.h"
 #include "base/dtype.h"

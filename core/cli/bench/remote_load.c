@@ -1,4 +1,4 @@
-#include "cli/remote_load.h"
+#include "cli/bench/remote_load.h"
 
 #include "base/clock.h"
 #include "base/random.h"

@@ -1,6 +1,6 @@
 /* Times one kernel through the plugin ABI alone, on random input that is never in a cache. */
-#ifndef TENON_CLI_KERNEL_TIMER_H
-#define TENON_CLI_KERNEL_TIMER_H
+#ifndef TENON_CLI_BENCH_KERNEL_TIMER_H
+#define TENON_CLI_BENCH_KERNEL_TIMER_H
 
 #include "conform/weight.h"
 
