@@ -9,7 +9,7 @@ model=HuggingFaceTB/SmolLM2-135M-Instruct
 build_packages=(build-essential autoconf automake libtool pkg-config ca-certificates libltdl-dev
     libinih-dev libjson-c-dev libpcre2-dev libutf8proc-dev libevent-dev libssl-dev)
 rocm_packages=(clang-19 lld-19 llvm-19 libamdhip64-dev)
-test_packages=(abigail-tools haproxy libcmocka-dev mandoc python3 python3-venv shellcheck)
+test_packages=(abigail-tools haproxy libcmocka-dev locales mandoc python3 python3-venv shellcheck)
 python_packages=(ruff==0.16.9 huggingface_hub kubernetes-validate==1.37.0)
 jobs=$(nproc)
 
