@@ -19,7 +19,7 @@ enum {
  * Each sum runs in the order of k, so it does not depend on the other rows or panels. */
 typedef struct panel_product {
     tenon_dtype dtype;
-    uint32_t rows, panel_count, depth; /* depth is 1 to MAX_DEPTH */
+    uint32_t rows, panel_count, depth; /* depth is at most MAX_DEPTH */
     const uint8_t *const *panels;      /* [panel_count] */
     size_t step_bytes;                 /* to the next k */
     const float *scales;               /* [panel_count][PANEL_WIDTH]; NULL means 1 */

@@ -146,10 +146,11 @@ void matmul_run(const tenon_device *device, matmul_args args)
     /* Wide strips read the input less often, but each thread needs several tasks. */
     const uint32_t blocks = divide_up(args.rows, job.block_rows);
     const uint32_t panels = blocks * divide_up(weight->rows, PANEL_WIDTH);
-    const uint32_t narrowest = args.rows > 2 ? PANEL_BATCH : 2;
-    while (job.strip_panels > narrowest &&
-           panels / job.strip_panels < device->thread_count * TASKS_PER_THREAD)
-        job.strip_panels /= 2;
+    if (panels / job.strip_panels < device->thread_count * TASKS_PER_THREAD)
+        job.strip_panels = PANEL_BATCH;
+    /* Fewer panels at once draw less from memory, so that is only to keep threads from idling. */
+    if (args.rows <= 2 && panels / job.strip_panels < device->thread_count)
+        job.strip_panels = 2;
 
     const uint32_t stacked = weight->role == TENON_ROLE_GATE_UP ? 1 : weight->part_count;
     for (uint32_t i = 0; i < stacked; i++)

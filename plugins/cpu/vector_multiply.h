@@ -7,9 +7,9 @@
 
 enum {
     BLOCK_ROWS = 6,
-    NARROW_BLOCK_ROWS = 4, /* more rows than this share a widened copy of an 8- or 4-bit panel */
-    PAIRED_ROWS = 2,       /* so few rows take at least two panels, to hide the latency of an FMA */
+    PAIRED_ROWS = 2, /* so few rows take at least two panels, to hide the latency of an FMA */
     MAX_BLOCK_PANELS = MAX(BLOCK_PANELS, 2),
+    UNROLLED_STEPS = BLOCK_PANELS == 1 ? 2 : 1, /* a small block would feel the loop's own cost */
     PREFETCH_BYTES = 1024,
 };
 
@@ -17,7 +17,7 @@ enum {
 typedef struct block {
     size_t first_row, row_count, first_panel, panel_count;
     const uint8_t *panels[MAX_BLOCK_PANELS];
-    size_t step_bytes;
+    size_t step_bytes, prefetch_bytes;
     panel_step scales[MAX_BLOCK_PANELS];
 } block;
 
@@ -36,14 +36,13 @@ VECTOR SPECIALIZED void multiply_block(tenon_dtype dtype, size_t row_count, size
     for (size_t i = 0; i < row_count * vectors; i++)
         sums[i / vectors][i % vectors] = splat(0);
 
-    size_t k = 0, offset = 0;
-    do {
+#pragma GCC unroll UNROLLED_STEPS
+    for (size_t k = 0, offset = 0; k < product->depth; k++, offset += own->step_bytes) {
         panel_step weights[MAX_BLOCK_PANELS];
 #pragma GCC unroll 4
         for (size_t panel = 0; panel < panel_count; panel++) {
             weights[panel] = load_step(dtype, own->panels[panel] + offset, zeros[panel]);
-            if (row_count < BLOCK_ROWS)
-                __builtin_prefetch(own->panels[panel] + offset + PREFETCH_BYTES);
+            __builtin_prefetch(own->panels[panel] + offset + own->prefetch_bytes);
         }
 #pragma GCC unroll 24
         for (size_t i = 0; i < row_count * vectors; i++) {
@@ -52,8 +51,7 @@ VECTOR SPECIALIZED void multiply_block(tenon_dtype dtype, size_t row_count, size
                 splat(input[row * product->input_stride + k]),
                 weights[vector / STEP_VECTORS].parts[vector % STEP_VECTORS], sums[row][vector]);
         }
-        offset += own->step_bytes;
-    } while (++k < product->depth);
+    }
 
     /* Adding zeros in place of the output saves a second copy of this loop in every block. */
     static const float nothing[MAX_BLOCK_PANELS * PANEL_WIDTH];
@@ -84,8 +82,10 @@ VECTOR SPECIALIZED void multiply_rows(tenon_dtype dtype, size_t row_count,
 VECTOR SPECIALIZED void multiply_type(tenon_dtype dtype, const panel_product *product,
                                       const block *own)
 {
-    if (number_is_wide(dtype) && own->row_count == BLOCK_ROWS)
+    if (own->row_count == BLOCK_ROWS)
         multiply_rows(dtype, BLOCK_ROWS, product, own);
+    else if (own->row_count == 5)
+        multiply_rows(dtype, 5, product, own);
     else if (own->row_count == 4)
         multiply_rows(dtype, 4, product, own);
     else if (own->row_count == 3)
@@ -103,11 +103,9 @@ multiply_any(tenon_dtype dtype, const panel_product *product, const block *own)
     FOR_DTYPE(dtype, multiply_type, product, own);
 }
 
-/* Avoids a last block of one or two rows, which would wait on its own sums. No block has five. */
+/* Avoids a last block of one or two rows, which would wait on its own sums. */
 static size_t next_row_count(size_t left)
 {
-    if (left == 5)
-        return 3;
     return left == 7 || left == 8 ? 4 : MIN(left, BLOCK_ROWS);
 }
 
@@ -143,8 +141,9 @@ VECTOR SPECIALIZED panel_step load_scales(const panel_product *product, size_t p
 VECTOR static void multiply(const panel_product *product)
 {
     _Alignas(CACHE_LINE_BYTES) panel_step wide[BLOCK_PANELS * MAX_DEPTH];
-    const bool widens = product->rows > NARROW_BLOCK_ROWS && !number_is_wide(product->dtype);
+    const bool widens = product->rows > BLOCK_ROWS && !number_is_wide(product->dtype);
     block own;
+    own.prefetch_bytes = 0;
     own.step_bytes = widens ? sizeof *wide : product->step_bytes;
     for (own.first_panel = 0; own.first_panel < product->panel_count;
          own.first_panel += own.panel_count) {
@@ -160,6 +159,10 @@ VECTOR static void multiply(const panel_product *product)
         }
         for (own.first_row = 0; own.first_row < product->rows; own.first_row += own.row_count) {
             own.row_count = next_row_count(product->rows - own.first_row);
+            /* The first rows bring a panel in from memory, so later ones can fetch what follows. */
+            if (!widens)
+                own.prefetch_bytes =
+                    own.first_row ? product->depth * own.step_bytes : PREFETCH_BYTES;
             multiply_any(widens ? TENON_DTYPE_FLOAT32 : product->dtype, product, &own);
         }
     }
