@@ -66,6 +66,8 @@ tenon_status cache_import_blocks(tenon_device *device, tenon_cache *cache, const
 tenon_status cache_statistics(tenon_device *device, const tenon_cache *cache,
                               const tenon_cache_statistics *statistics, tenon_error *error);
 
+tenon_status cache_check_blocks(const tenon_cache *cache, const uint32_t *blocks, uint32_t count,
+                                tenon_error *error);
 /* Fails unless the planned step can use this layer of the cache with `qkv`. */
 tenon_status cache_check_step(const tenon_device *device, const tenon_cache *cache, uint32_t layer,
                               const tenon_activation *qkv, tenon_error *error);

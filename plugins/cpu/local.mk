@@ -7,6 +7,7 @@ cpu_la_SOURCES = \
 	plugins/cpu/arena.c plugins/cpu/arena.h \
 	plugins/cpu/attention.c plugins/cpu/attention.h \
 	plugins/cpu/cache.c plugins/cpu/cache.h \
+	plugins/cpu/cache_move.c \
 	plugins/cpu/cache_write.c \
 	plugins/cpu/common.h \
 	plugins/cpu/device.c plugins/cpu/device.h \
