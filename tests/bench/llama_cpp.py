@@ -6,7 +6,8 @@
 
 Both get the same weight type, a float16 cache and the same threads, and must first agree on some
 greedy tokens. They take turns, and each figure is the best of its rounds. llama.cpp runs with and
-without flash attention, and is given the better.
+without flash attention, and is given the better. The range of the rounds' own ratios shows how
+steady the machine was.
 """
 
 import argparse
@@ -166,14 +167,17 @@ def main() -> None:
     ours, theirs = [], []
     for _ in range(args.rounds):
         ours.append(measure_tenon(args))
-        theirs += [peer.measure() for peer in peers]
+        theirs.append(Times(*map(min, *(peer.measure() for peer in peers))))
 
     print(f"llama-cpp-python {llama.__version__}, {llama.llama_print_system_info().decode()}")
     print(f"{args.dtype} weights, {args.threads} threads")
     for index, name in enumerate([f"prefill of {args.input_len} tokens", "decode step after it"]):
         our_ms, their_ms = (min(times[index] for times in side) for side in (ours, theirs))
+        ratios = [their[index] / our[index] for our, their in zip(ours, theirs, strict=True)]
         print(
             f"{name}: Tenon {our_ms:.2f} ms, llama.cpp {their_ms:.2f} ms, {their_ms / our_ms:.2f}x"
+            f" (rounds: {min(ratios):.2f} to {max(ratios):.2f}, median"
+            f" {statistics.median(ratios):.2f})"
         )
 
 
