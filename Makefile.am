@@ -39,6 +39,7 @@ EXTRA_DIST = autogen.sh README.md quickstart.sh tests/lint.sh .clang-format .cla
 include core/base/local.mk
 include core/config/local.mk
 include core/backend/local.mk
+include core/ranks/local.mk
 include core/conform/local.mk
 include core/checkpoint/local.mk
 include core/text/local.mk

@@ -39,7 +39,7 @@ check() {
 layering() {
     awk '
         BEGIN {
-            count = split("base config backend conform checkpoint text model engine server cli", order)
+            count = split("base config backend ranks conform checkpoint text model engine server cli", order)
             for (i = 1; i <= count; i++) rank[order[i]] = i
         }
         function refuse(reason) { print FILENAME ":" FNR ": " header ": " reason; status = 1 }

@@ -18,6 +18,8 @@ static tenon_status open_choice(const backend_survey *survey, backend_device *ba
     backend->requirements = choice->requirements;
     backend->support = choice->verdict.support;
     backend->settings = settings_for_plugin(survey->args.settings, plugin->name);
+    survey_find_ranks(survey, choice, backend->settings.tensor_parallel_size,
+                      backend->rank_devices);
 
     char label[DEVICE_LABEL_SIZE];
     device_label(&backend->info, label);

@@ -10,7 +10,8 @@ typedef struct backend_device {
     const tenon_host *host;
     tenon_device *device;
     tenon_device_info info;
-    tenon_requirements requirements; /* exact types, and block_size is set */
+    tenon_device_info rank_devices[MAX_RANKS]; /* [tensor_parallel_size], starting with `info` */
+    tenon_requirements requirements;           /* exact types, and block_size is set */
     tenon_support support;
     tenon_settings settings; /* with this plugin's [engine:NAME] applied: use these from here on */
     const struct loaded_plugin *plugin;

@@ -86,6 +86,25 @@ static void require_key_offsets(backend_candidate *candidate)
                                      "make a file with `tenon calibrate --no-key-offsets`");
 }
 
+static void require_ranks(const backend_survey *survey, backend_candidate *candidate,
+                          uint32_t count)
+{
+    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED)
+        return;
+    candidate->requirements.features |= TENON_FEATURE_RANKS;
+    candidate->verdict = candidate->plugin->ops.ranks
+                             ? ask(candidate, &candidate->requirements)
+                             : refusal("lacks tensor parallelism: set tensor_parallel_size to 1");
+    const uint32_t found = survey_find_ranks(survey, candidate, count, NULL);
+    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED || found == count)
+        return;
+    candidate->verdict = refusal("");
+    text_append(candidate->verdict.reason, sizeof candidate->verdict.reason,
+                "tensor_parallel_size is %u, but from this device on the node has %u of its "
+                "architecture: lower it, or make more devices visible",
+                count, found);
+}
+
 void survey_judge(const backend_survey *survey, backend_candidate *candidate)
 {
     if (*candidate->device.problem) {
@@ -116,4 +135,6 @@ void survey_judge(const backend_survey *survey, backend_candidate *candidate)
     const char *scales = settings.quantization_param_path;
     if (scales && survey->args.has_key_offsets && survey->args.has_key_offsets(scales))
         require_key_offsets(candidate);
+    if (settings.tensor_parallel_size > 1)
+        require_ranks(survey, candidate, settings.tensor_parallel_size);
 }

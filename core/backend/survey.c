@@ -24,6 +24,28 @@ bool survey_is_new_device(const backend_survey *survey, size_t index)
     return survey->candidates[index].has_device;
 }
 
+static bool can_follow(const backend_candidate *first, const backend_candidate *other)
+{
+    return other->plugin == first->plugin && other->has_device && !*other->device.problem &&
+           strcmp(other->device.kind, first->device.kind) == 0 &&
+           strcmp(other->device.architecture, first->device.architecture) == 0;
+}
+
+uint32_t survey_find_ranks(const backend_survey *survey, const backend_candidate *candidate,
+                           uint32_t wanted, tenon_device_info *devices)
+{
+    const backend_candidate *next = candidate, *end = survey->candidates + survey->count;
+    uint32_t found = 0;
+    for (; found < wanted && next < end; next += !candidate->device.is_host) {
+        if (!can_follow(candidate, next))
+            continue;
+        if (devices)
+            devices[found] = next->device;
+        found++;
+    }
+    return found;
+}
+
 bool survey_is_automatic(const backend_survey *survey)
 {
     return spelling_equal(survey->args.settings->backend, automatic);

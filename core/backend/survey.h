@@ -56,6 +56,11 @@ tenon_status survey_conclude(const backend_survey *survey, tenon_error *error);
 tenon_status survey_probe(backend_survey *survey, tenon_error *error);
 void survey_judge(const backend_survey *survey, backend_candidate *candidate);
 
+/* Finds up to `wanted` devices like the candidate's, from its own on, and counts them. A host
+ * serves any number of ranks. `devices` may be NULL. */
+uint32_t survey_find_ranks(const backend_survey *survey, const backend_candidate *candidate,
+                           uint32_t wanted, tenon_device_info *devices);
+
 bool survey_is_automatic(const backend_survey *survey);
 /* The plugin's place in `backend`, or NOT_LISTED. */
 int survey_preference(const backend_survey *survey, const loaded_plugin *plugin);

@@ -67,6 +67,15 @@ static tenon_status check_graph(const tenon_backend *ops, tenon_error *error)
     return TENON_OK;
 }
 
+static tenon_status check_ranks(const tenon_backend *ops, tenon_error *error)
+{
+    REQUIRE_CALL(ranks, join);
+    REQUIRE_CALL(ranks, sum);
+    REQUIRE_CALL(ranks, gather);
+    REQUIRE_CALL(ranks, share_tokens);
+    return TENON_OK;
+}
+
 static tenon_status check_options(const tenon_backend *ops, tenon_error *error)
 {
     for (const tenon_option *const *each = ops->options; each && *each; each++) {
@@ -84,5 +93,7 @@ tenon_status plugin_check_tables(const tenon_backend *ops, tenon_error *error)
     TENON_TRY(check_device(ops, error));
     TENON_TRY(check_cache(ops, error));
     TENON_TRY(check_step(ops, error));
+    if (ops->ranks)
+        TENON_TRY(check_ranks(ops, error));
     return ops->graph ? check_graph(ops, error) : TENON_OK;
 }

@@ -8,4 +8,5 @@ libcore_la_SOURCES += \
 	core/base/log.c core/base/log.h \
 	core/base/path.c core/base/path.h \
 	core/base/random.h \
-	core/base/text_file.c core/base/text_file.h
+	core/base/text_file.c core/base/text_file.h \
+	core/base/weight_part.h

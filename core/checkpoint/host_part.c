@@ -1,6 +1,7 @@
 #include "checkpoint/host_part.h"
 
 #include "base/dtype.h"
+#include "base/weight_part.h"
 #include "checkpoint/float_rows.h"
 #include "checkpoint/parallel.h"
 #include "checkpoint/tensor_set.h"
@@ -63,20 +64,6 @@ static const uint8_t *row_data(const host_part *self, size_t row)
     return (const uint8_t *)self->part.data + row * self->part.row_bytes;
 }
 
-static double real_value(const host_part *self, size_t row, size_t column)
-{
-    const tenon_weight_part *part = &self->part;
-    const size_t tile = row / part->scale_rows * tile_count(self->columns, part->scale_columns) +
-                        column / part->scale_columns;
-    const uint32_t bits = quantized_bits(part->dtype);
-    const uint32_t code = (uint32_t)row_data(self, row)[column * bits / 8] >> (column * bits % 8) &
-                          ((1U << bits) - 1);
-    if (dtype_is_fp8(part->dtype))
-        return dtype_decode(part->dtype, code) * part->scales[tile];
-    const double zero = part->zeros ? part->zeros[tile] : 1U << (bits - 1);
-    return (code - zero) * part->scales[tile];
-}
-
 tenon_status host_part_widen(host_part *self, tenon_error *error)
 {
     host_part wide = empty_like(self, TENON_DTYPE_FLOAT32);
@@ -87,7 +74,7 @@ tenon_status host_part_widen(host_part *self, tenon_error *error)
     for (size_t row = 0; row < self->part.rows; row++)
         for (size_t column = 0; column < self->columns; column++)
             values[row * self->columns + (order ? order[column] : column)] =
-                (float)real_value(self, row, column);
+                (float)weight_part_value(&self->part, self->columns, row, column);
     replace_values(self, &wide);
     return TENON_OK;
 }

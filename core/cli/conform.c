@@ -215,6 +215,7 @@ const cli_command conform_command = {
     .summary = "Check every call of a plugin against float64 arithmetic.",
     .operand = "backend",
     .sections = SECTION_BACKEND,
+    .settings = (const char *const[]){"tensor_parallel_size", NULL},
     .flags = {flag_rows, ARRAY_LENGTH(flag_rows)},
     .flags_size = sizeof(conform_flags),
     .run = run,

@@ -38,13 +38,15 @@ static model_sizes measure(const model_config *config, const backend_survey *sur
     };
 }
 
-/* A file that would stop the engine stops the probe too. */
-static tenon_status check_kv_scales(const model_config *config, const backend_survey *survey,
-                                    tenon_error *error)
+/* What would stop the engine stops the probe too. */
+static tenon_status check_model(const model_config *config, const backend_survey *survey,
+                                tenon_error *error)
 {
     const backend_candidate *choice = survey->choice;
-    const char *path =
-        settings_for_plugin(survey->args.settings, choice->plugin->name).quantization_param_path;
+    const tenon_settings settings =
+        settings_for_plugin(survey->args.settings, choice->plugin->name);
+    TENON_TRY(model_check_ranks(config, settings.tensor_parallel_size, error));
+    const char *path = settings.quantization_param_path;
     if (!path)
         return TENON_OK;
     kv_scales scales;
@@ -62,7 +64,7 @@ static tenon_status survey_and_report(const survey_args *args, const model_confi
     TENON_TRY(survey_run(args, &survey, error));
     tenon_status conclusion = survey_conclude(&survey, error);
     if (config && survey.choice)
-        conclusion = check_kv_scales(config, &survey, error);
+        conclusion = check_model(config, &survey, error);
 
     probe_report report = {.survey = &survey, .failure = survey.choice ? NULL : error->message};
     model_sizes sizes;

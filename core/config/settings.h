@@ -8,6 +8,10 @@
 #include "config/row.h"
 
 /* What the user asked for. Choosing a backend resolves it to an exact type. */
+enum {
+    MAX_RANKS = 64,
+};
+
 typedef enum cache_request {
     CACHE_AUTO,
     CACHE_FLOAT16,

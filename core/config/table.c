@@ -165,8 +165,8 @@ static const setting_row rows[] = {
     {FIELD(enforce_eager), .section = SECTION_ENGINE, .type = SETTING_BOOLEAN,
      .default_value = "false", .help = "Run every step call by call, without graphs."},
     {FIELD(tensor_parallel_size), .section = SECTION_ENGINE, .type = SETTING_COUNT, .minimum = 1,
-     .maximum = 1, .default_value = "1",
-     .help = "The devices that share the model. It runs on one, so vLLM's flag passes only as 1."},
+     .maximum = MAX_RANKS, .default_value = "1",
+     .help = "The devices of this node that share the model, starting with the chosen one."},
     {FIELD(admission_lookahead), .section = SECTION_ENGINE, .type = SETTING_COUNT, .maximum = 8192,
      .default_value = "4096",
      .help = "A request starts only if the cache has room for this many steps of expected growth. "

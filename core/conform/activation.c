@@ -14,7 +14,8 @@ static float poison(size_t row, size_t column)
     return (row + column) % 2 ? -12288.0F : NAN;
 }
 
-static test_activation *create(trial *t, const char *name, tenon_activation_args args)
+static test_activation *create(trial *t, const char *name, tenon_activation_args args,
+                               rank_split split)
 {
     args.size = sizeof args;
     args.rows += GUARD_ROWS;
@@ -25,7 +26,9 @@ static test_activation *create(trial *t, const char *name, tenon_activation_args
         .width = args.width,
         .values = trial_alloc(t, (size_t)args.rows * args.width, sizeof(float)),
     };
-    TRIAL_CALL(t, device, activation_create, &args, &activation->handle);
+    trial_check(t, "device.activation_create",
+                group_create_activation(t->backend, t->device, &args, split, &activation->handle,
+                                        &t->error));
     trial_hold(t, TRIAL_ACTIVATION, activation->handle);
     test_activation_poison(t, activation);
     return activation;
@@ -33,7 +36,13 @@ static test_activation *create(trial *t, const char *name, tenon_activation_args
 
 test_activation *test_activation_create(trial *t, const char *name, uint32_t width)
 {
-    return create(t, name, (tenon_activation_args){.rows = t->shape.max_rows, .width = width});
+    return test_activation_split(t, name, width, SPLIT_NONE);
+}
+
+test_activation *test_activation_split(trial *t, const char *name, uint32_t width, rank_split split)
+{
+    return create(t, name, (tenon_activation_args){.rows = t->shape.max_rows, .width = width},
+                  split);
 }
 
 test_activation *test_logits_create(trial *t)
@@ -43,7 +52,8 @@ test_activation *test_logits_create(trial *t)
                       .rows = t->shape.max_outputs,
                       .width = t->shape.vocab_size,
                       .is_logits = true,
-                  });
+                  },
+                  SPLIT_VOCABULARY);
 }
 
 void test_activation_load(trial *t, test_activation *activation, const expected *input,

@@ -11,8 +11,10 @@ typedef struct test_activation {
     float *values; /* [rows][width], as last imported or exported */
 } test_activation;
 
-/* Both start poisoned. */
+/* All start poisoned. */
 test_activation *test_activation_create(trial *t, const char *name, uint32_t width);
+test_activation *test_activation_split(trial *t, const char *name, uint32_t width,
+                                       rank_split split);
 test_activation *test_logits_create(trial *t);
 
 /* Imports the first `rows` rows of `input`, and poisons the rest. */

@@ -73,7 +73,7 @@ static uint32_t number_blocks(trial *t, test_cache *cache, bool far_apart)
 {
     uint64_t block_bytes = 0;
     TRIAL_CALL(t, cache, block_bytes, cache->layer_count, &block_bytes);
-    if (block_bytes < cache->block_bytes)
+    if (block_bytes * larger(t->rank_count, 1) < cache->block_bytes)
         trial_fail(t, "cache.block_bytes gives %" PRIu64 " for a block of %zu bytes", block_bytes,
                    cache->block_bytes);
 
@@ -252,8 +252,10 @@ void test_cache_accept(trial *t, test_cache *cache, const test_batch *batch, uin
                        cache_side side, const expected *wanted)
 {
     const uint32_t head_size = cache->head_size;
-    const double tolerance = judge_tolerance(wanted, head_size), limit = dtype_max(cache->dtype);
     expected stored = expected_columns(t, wanted, 0, wanted->width);
+    if (cache->error_pools)
+        judge_pool(&stored, head_size, &cache->error_pools[layer * SIDE_COUNT + side]);
+    const double tolerance = judge_tolerance(&stored, head_size), limit = dtype_max(cache->dtype);
     float *got = trial_alloc(t, (size_t)batch->rows * wanted->width, sizeof *got);
     for (uint32_t row = 0; row < batch->rows; row++) {
         for (uint32_t head = 0; head < cache->kv_heads; head++) {
@@ -336,6 +338,46 @@ void test_cache_check_rest(trial *t, const test_cache *cache)
 {
     check_untouched(t, cache);
     check_statistics(t, cache);
+}
+
+/* ---- Other devices' types ---- */
+
+test_cache *test_cache_twin(trial *t, const test_cache *cache)
+{
+    static const tenon_dtype twins[] = {
+        [TENON_DTYPE_FP8_E4M3FN] = TENON_DTYPE_FP8_E4M3FNUZ,
+        [TENON_DTYPE_FP8_E4M3FNUZ] = TENON_DTYPE_FP8_E4M3FN,
+        [TENON_DTYPE_FP8_E5M2] = TENON_DTYPE_FP8_E5M2FNUZ,
+        [TENON_DTYPE_FP8_E5M2FNUZ] = TENON_DTYPE_FP8_E5M2,
+    };
+    test_cache *twin = memcpy(trial_alloc(t, 1, sizeof *twin), cache, sizeof *twin);
+    twin->handle = NULL;
+    twin->dtype = twins[cache->dtype];
+    twin->decoder = create_decoder(t, twin->dtype);
+    twin->image = trial_alloc(t, image_bytes(twin), 1);
+    const float worth = twin->decoder[1] / cache->decoder[1];
+    twin->stored_deviation *= worth;
+    const size_t heads = (size_t)cache->layer_count * cache->kv_heads;
+    for (cache_side side = 0; side < SIDE_COUNT; side++) {
+        twin->scales[side] = trial_alloc(t, heads, sizeof(float));
+        for (size_t i = 0; i < heads; i++)
+            twin->scales[side][i] = cache->scales[side][i] / worth;
+    }
+    test_cache_carry(twin, cache, 0, image_bytes(cache));
+    return twin;
+}
+
+void test_cache_carry(const test_cache *to, const test_cache *from, size_t offset, size_t bytes)
+{
+    for (size_t i = offset; i < offset + bytes; i++) {
+        uint8_t code = from->image[i];
+        const bool is_nan = isnan(from->decoder[code]);
+        if (from->decoder[code] == 0)
+            code = 0;
+        while (!is_nan && !isfinite(to->decoder[code]))
+            code--;
+        to->image[i] = is_nan ? (uint8_t)dtype_encode(to->dtype, NAN) : code;
+    }
 }
 
 /* ---- Reading ---- */

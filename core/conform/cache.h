@@ -32,8 +32,9 @@ typedef struct test_cache {
     float *scales[SIDE_COUNT]; /* [layer_count][kv_heads] */
     float *key_offsets;        /* [layer_count][kv_heads][head_size], in a case with the feature */
     statistic_bounds *statistics[SIDE_COUNT]; /* [layer_count][kv_heads] */
-    double stored_deviation;                  /* of stored values whose real size is about 1 */
-    const float *decoder;                     /* the value of each code; NULL for float32 */
+    double *error_pools;     /* [layer_count][SIDE_COUNT], for judge_pool; or NULL */
+    double stored_deviation; /* of stored values whose real size is about 1 */
+    const float *decoder;    /* the value of each code; NULL for float32 */
 
     size_t slot_bytes, block_bytes; /* in the portable layout */
     uint8_t *image;                 /* what the cache should hold */
@@ -60,6 +61,12 @@ void test_cache_fetch(trial *t, test_cache *cache);
 void test_cache_accept(trial *t, test_cache *cache, const test_batch *batch, uint32_t layer,
                        cache_side side, const expected *wanted);
 void test_cache_check_rest(trial *t, const test_cache *cache);
+
+/* The FP8 cache as a device with the twin type would hold it, FN for FNUZ and the reverse. It has
+ * an image and scales of its own, and is on no device. */
+test_cache *test_cache_twin(trial *t, const test_cache *cache);
+/* Copies stored values to the twin type. Codes stay, but for NaN, -0 and what is out of range. */
+void test_cache_carry(const test_cache *to, const test_cache *from, size_t offset, size_t bytes);
 
 /* Decodes one head of the image. The caller adds the blocks and positions of each query. */
 reference_context test_cache_context(trial *t, const test_cache *cache, uint32_t layer,

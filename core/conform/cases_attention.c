@@ -296,6 +296,41 @@ static void fp8_codes(trial *t)
     judge_layer(t, &layer, batch, &qkv, run_layer(t, &layer, batch, &qkv));
 }
 
+/* Decoding continues from blocks that were filled in the twin FP8 type, and is judged by what their
+ * bytes meant there. */
+static void foreign_blocks(trial *t)
+{
+    static const test_sequence sequences[] = {{1, 70}, {1, 17}, {1, 2}, {4, 41}};
+    test_attention layer = create_layer(t, (layer_spec){0}, LIST(sequences));
+    test_cache *own = layer.cache;
+    test_batch *batch = test_batch_create(t, LIST(sequences));
+    test_cache_seat(t, own, batch);
+
+    test_cache *foreign = test_cache_twin(t, own);
+    const size_t bytes = own->block_count * own->block_bytes;
+    const palette *colours = palette_create(t, foreign->dtype, 0, foreign->stored_deviation);
+    for (size_t at = 0; at < bytes; at += own->slot_bytes) {
+        if (isnan(foreign->decoder[foreign->image[at]]))
+            continue;
+        palette_fill(t, colours, foreign->image + at, own->head_size);
+        dtype_store(foreign->dtype, foreign->image + at, 0, -0.0); /* the other type's NaN */
+    }
+    test_cache_carry(own, foreign, 0, bytes);
+    test_cache_upload(t, own);
+
+    const expected qkv = expected_random(t, batch->rows, layer.qkv->width);
+    const float *got = run_layer(t, &layer, batch, &qkv);
+    test_cache_fetch(t, own);
+    accept_write(t, &layer, batch, &qkv);
+    test_cache_check_rest(t, own);
+    for (size_t at = 0; at < bytes; at += own->slot_bytes)
+        if (isnan(foreign->decoder[foreign->image[at]]))
+            test_cache_carry(foreign, own, at, own->slot_bytes);
+    layer.cache = foreign;
+    const expected wanted = expect_attention(t, &layer, batch, &qkv);
+    judge(t, (judgement){"attention", got, batch->rows, &wanted, own->head_size, .batch = batch});
+}
+
 /* A key that `query` scores at `score`, with a value unlike the background's. */
 static void plant(trial *t, const test_attention *layer, const uint32_t *blocks, uint32_t position,
                   const double *query, double score)
@@ -367,6 +402,8 @@ const conform_case attention_cases[] = {
     CONFORM_CASE("attention.large_scores", large_scores, SPREAD_PAIRS, SPREAD_DTYPES),
     CONFORM_CASE("attention.chunks", chunks, SPREAD_PAIRS, SPREAD_EACH),
     CONFORM_CASE("attention.fp8_codes", fp8_codes, SPREAD_PAIRS, SPREAD_EACH,
+                 .fp8_caches_only = true),
+    CONFORM_CASE("attention.foreign_blocks", foreign_blocks, SPREAD_EACH, SPREAD_EACH,
                  .fp8_caches_only = true),
     CONFORM_CASE("attention.planted_key", planted_key, SPREAD_PAIRS, SPREAD_ONCE),
     CONFORM_CASE("attention.head_norm", head_norm, SPREAD_ALL, SPREAD_EACH,

@@ -6,7 +6,8 @@
 #include <string.h>
 
 enum {
-    MOST_SEQUENCES = 9
+    MOST_SEQUENCES = 9,
+    MOST_ROWS_STEP = 2, /* comes first where errors are pooled */
 };
 
 typedef enum output_choice {
@@ -54,6 +55,11 @@ static test_model *create_model(trial *t)
         .unrotated = trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS),
         .window = trial_has_feature(t, TENON_FEATURE_SLIDING_WINDOW) ? 19 : 0,
     };
+    if (t->rank_count) {
+        scene.query_heads = t->rank_count * trial_between(t, 1, 3);
+        scene.kv_heads = t->rank_count / (t->rank_count % 2 ? 1 : trial_between(t, 1, 2));
+        scene.ffn_size += 16 * t->rank_count;
+    }
     if (trial_has_feature(t, TENON_FEATURE_ROUTED_FFN)) {
         /* Every row takes every expert, since a chain could not be kept clear of near-ties. */
         scene.expert_count = scene.experts_per_row = 3;
@@ -93,6 +99,8 @@ static void run_eagerly(trial *t, const test_model *model, const step_spec *step
 static void chain(trial *t)
 {
     const test_model *model = create_model(t);
+    if (model->logit_error_pool)
+        run_eagerly(t, model, &steps[MOST_ROWS_STEP]);
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
         run_eagerly(t, model, &steps[i]);
 }
@@ -142,7 +150,7 @@ static void replay(trial *t)
 
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
         if (i % 4 == 0)
-            run_eagerly(t, model, &steps[i + 2]);
+            run_eagerly(t, model, &steps[i + MOST_ROWS_STEP]);
         const test_batch *batch = prepare(t, model, &steps[i]);
         tenon_graph *graph = find_graph(&set, batch->plan.graph_key);
         if (!graph && batch->rows == batch->sequence_count)
@@ -192,5 +200,14 @@ const conform_case step_cases[] = {
     CONFORM_CASE("graph.gpt2", replay, SPREAD_DTYPES, SPREAD_ONCE, .features = GPT2_FEATURES),
     CONFORM_CASE("graph.key_offsets", replay, SPREAD_EACH, SPREAD_ONCE,
                  .features = TENON_FEATURE_KEY_OFFSETS),
+    CONFORM_CASE("ranks.chain", chain, SPREAD_DTYPES, SPREAD_DTYPES,
+                 .features = TENON_FEATURE_RANKS),
+    CONFORM_CASE("ranks.graph", replay, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = TENON_FEATURE_RANKS),
+    CONFORM_CASE("ranks.integer_experts", chain, SPREAD_ONCE, SPREAD_ONCE,
+                 .features =
+                     TENON_FEATURE_RANKS | TENON_FEATURE_INTEGER_WEIGHTS | QWEN2_MOE_FEATURES),
+    CONFORM_CASE("ranks.gpt2", chain, SPREAD_ONCE, SPREAD_ONCE,
+                 .features = TENON_FEATURE_RANKS | TENON_FEATURE_KEY_OFFSETS | GPT2_FEATURES),
     {0},
 };

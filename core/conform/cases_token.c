@@ -18,9 +18,9 @@ typedef struct sampler_scene {
 
 static test_embedding create_embedding(trial *t, const char *name)
 {
-    test_embedding embedding = {.table = test_embedding_create(t, t->shape.vocab_size)};
+    test_embedding embedding = {.table = test_embedding_create(t)};
     if (trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS))
-        embedding.positions = test_embedding_create(t, t->shape.max_length);
+        embedding.positions = test_positions_create(t);
     embedding.output = test_activation_create(t, name, t->shape.hidden_size);
     return embedding;
 }
@@ -293,5 +293,7 @@ const conform_case token_cases[] = {
     CONFORM_CASE("sample.large_vocabulary", large_vocabulary, SPREAD_ONCE, SPREAD_ONCE),
     CONFORM_CASE("sample.no_token", no_token, SPREAD_ONCE, SPREAD_ONCE),
     CONFORM_CASE("sample.in_flight", in_flight, SPREAD_ONCE, SPREAD_ONCE),
+    CONFORM_CASE("ranks.in_flight", in_flight, SPREAD_ONCE, SPREAD_ONCE,
+                 .features = TENON_FEATURE_RANKS),
     {0},
 };

@@ -100,6 +100,10 @@ static tenon_status ask(const suite *s, combination c, uint64_t features, tenon_
 {
     const tenon_requirements requirements = requirements_of(types_of(&c), features);
     *verdict = (tenon_verdict){.size = sizeof *verdict};
+    if (features & TENON_FEATURE_RANKS && !s->target->ops->ranks) {
+        (void)snprintf(verdict->reason, sizeof verdict->reason, "the plugin has no collectives");
+        return TENON_OK;
+    }
     return s->target->ops->device->supports(s->target->host, &s->target->info, &requirements,
                                             verdict, s->error);
 }

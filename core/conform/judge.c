@@ -39,6 +39,12 @@ double judge_tolerance(const expected *wanted, uint32_t head_size)
     return 2 * largest;
 }
 
+void judge_pool(expected *wanted, uint32_t head_size, double *pool)
+{
+    wanted->least_error = fmax(wanted->least_error, *pool);
+    *pool = judge_tolerance(wanted, head_size) / 2;
+}
+
 static bool matches(tenon_dtype stored_as, double got, double wanted, double allowed)
 {
     if (isnan(wanted))

@@ -25,6 +25,8 @@ void judge(trial *t, judgement j);
 
 /* The largest error allowed, as a share of an element's scale. */
 double judge_tolerance(const expected *wanted, uint32_t head_size);
+/* Raises the tolerance of `wanted` to that of the earlier steps in `*pool`, and adds this one. */
+void judge_pool(expected *wanted, uint32_t head_size, double *pool);
 /* The root mean square of the finite values. */
 double judge_typical(const double *values, uint32_t count);
 

@@ -1,5 +1,7 @@
 #include "conform/model.h"
 
+#include "conform/judge.h"
+
 #include <math.h>
 
 static test_weight_format weight_format(trial *t)
@@ -33,7 +35,8 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
         t, (test_weight_spec){.columns = hidden_size,
                               .part_rows = {query_width(t), kv_width(t), kv_width(t)},
                               .has_bias = trial_one_in(t, 2),
-                              .format = format});
+                              .format = format,
+                              .split = {SPLIT_QKV}});
     layer->out = (test_product){
         .input = model->attended,
         .output = model->delta,
@@ -42,7 +45,8 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
     layer->out.weight = test_weight_create(t, (test_weight_spec){.columns = query_width(t),
                                                                  .part_rows = {hidden_size},
                                                                  .has_bias = trial_one_in(t, 3),
-                                                                 .format = format});
+                                                                 .format = format,
+                                                                 .split = {SPLIT_ATTENDED}});
     layer->attention = (test_attention){
         .cache = model->cache,
         .layer = index,
@@ -91,16 +95,23 @@ test_model *test_model_create(trial *t, uint32_t block_count)
     test_model *model = trial_alloc(t, 1, sizeof *model);
     model->cache = test_cache_create(
         t, (test_cache_spec){.layer_count = TEST_MODEL_LAYERS, .block_count = block_count});
+    /* One input that FP8 rounds the other way moves a whole row. So the reference's error shows
+     * only over many rows, which takes more than one step. */
+    if (trial_has_feature(t, TENON_FEATURE_FP8_WEIGHTS)) {
+        model->cache->error_pools =
+            trial_alloc(t, (size_t)TEST_MODEL_LAYERS * SIDE_COUNT, sizeof(double));
+        model->logit_error_pool = trial_alloc(t, 1, sizeof(double));
+    }
     model->residual = test_activation_create(t, "residual", hidden_size);
     model->delta = test_activation_create(t, "attention's addend", hidden_size);
     model->ffn_delta = test_activation_create(t, "ffn's addend", hidden_size);
-    model->qkv = test_activation_create(t, "qkv", query_width(t) + 2 * kv_width(t));
-    model->attended = test_activation_create(t, "attention", query_width(t));
+    model->qkv = test_activation_split(t, "qkv", query_width(t) + 2 * kv_width(t), SPLIT_QKV);
+    model->attended = test_activation_split(t, "attention", query_width(t), SPLIT_ATTENDED);
     model->logits = test_logits_create(t);
 
-    model->embedding.table = test_embedding_create(t, t->shape.vocab_size);
+    model->embedding.table = test_embedding_create(t);
     if (trial_has_feature(t, TENON_FEATURE_LEARNED_POSITIONS))
-        model->embedding.positions = test_embedding_create(t, t->shape.max_length);
+        model->embedding.positions = test_positions_create(t);
     model->embedding.output = model->residual;
     model->head = (test_product){
         .input = model->residual,
@@ -167,7 +178,9 @@ void test_model_check(trial *t, const test_model *model, const test_batch *batch
     test_cache_check_rest(t, model->cache);
 
     const expected outputs = expected_gather(t, &residual, batch->output_rows, batch->output_count);
-    const expected logits = expect_product(t, &model->head, &outputs);
+    expected logits = expect_product(t, &model->head, &outputs);
+    if (model->logit_error_pool)
+        judge_pool(&logits, 0, model->logit_error_pool);
     test_activation_check(t, model->logits, &logits, logits.rows, batch->plan.padded_outputs);
     test_activation *const others[] = {model->residual, model->delta, model->ffn_delta, model->qkv,
                                        model->attended};

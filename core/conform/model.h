@@ -17,6 +17,7 @@ typedef struct test_model {
     test_activation *residual, *delta, *ffn_delta, *qkv, *attended, *logits;
     test_layer layers[TEST_MODEL_LAYERS];
     test_product head;
+    double *logit_error_pool; /* for judge_pool; or NULL */
 } test_model;
 
 /* Has the reserved shape, and uses every feature in the trial's requirements. */

@@ -29,6 +29,8 @@ typedef struct test_product {
     uint32_t experts_per_row;
     bool renormalize;
     const test_weight *shared_gate_up, *shared_down, *shared_gate;
+
+    uint32_t rank; /* whose part of a sum the reference is working out */
 } test_product;
 
 /* One cache.write, and the attention.run after it. */

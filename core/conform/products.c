@@ -12,16 +12,20 @@ static void create_expert(trial *t, const test_ffn_spec *spec, uint32_t size, ui
 {
     const uint32_t hidden_size = t->shape.hidden_size;
     const bool is_gated = spec->nonlinearity == TENON_NONLINEARITY_SWIGLU;
-    *gate_up =
-        test_weight_create(t, (test_weight_spec){is_gated ? TENON_ROLE_GATE_UP : TENON_ROLE_LINEAR,
-                                                 hidden_size,
-                                                 {size, is_gated ? size : 0},
-                                                 expert_count,
-                                                 spec->has_bias,
-                                                 spec->format});
-    *down = test_weight_create(
-        t, (test_weight_spec){
-               TENON_ROLE_LINEAR, size, {hidden_size}, expert_count, spec->has_bias, spec->format});
+    *down = test_weight_create(t, (test_weight_spec){.columns = size,
+                                                     .part_rows = {hidden_size},
+                                                     .expert_count = expert_count,
+                                                     .has_bias = spec->has_bias,
+                                                     .format = spec->format,
+                                                     .split = {SPLIT_FFN_DOWN}});
+    *gate_up = test_weight_create(
+        t, (test_weight_spec){.role = is_gated ? TENON_ROLE_GATE_UP : TENON_ROLE_LINEAR,
+                              .columns = hidden_size,
+                              .part_rows = {size, is_gated ? size : 0},
+                              .expert_count = expert_count,
+                              .has_bias = spec->has_bias,
+                              .format = spec->format,
+                              .split = {SPLIT_FFN_UP, (*down)->handle}});
 }
 
 static test_weight *create_gate(trial *t, uint32_t rows)
@@ -195,10 +199,9 @@ static expected round_input_to_fp8(trial *t, const test_weight_format *format,
     return result;
 }
 
-static expected expect_linear(trial *t, const test_weight *weight, uint32_t expert,
+static expected expect_matrix(trial *t, const test_weight *weight, const test_matrix *matrix,
                               const expected *input)
 {
-    const test_matrix *matrix = &weight->experts[expert];
     const expected operand = weight->format.input_scaling == TENON_INPUT_WIDE
                                  ? *input
                                  : round_input_to_fp8(t, &weight->format, input);
@@ -209,6 +212,29 @@ static expected expect_linear(trial *t, const test_weight *weight, uint32_t expe
             reference_linear(track_dtype(t, which), &matrix->real[which], matrix->bias,
                              expected_row(&operand, which, row), expected_row(&result, which, row));
     return result;
+}
+
+static expected expect_linear(trial *t, const test_weight *weight, uint32_t expert,
+                              const expected *input)
+{
+    return expect_matrix(t, weight, &weight->experts[expert], input);
+}
+
+/* One rank's part of the product. Just where the columns are cut makes no odds to its error. */
+static expected expect_part(trial *t, const test_weight *weight, uint32_t expert,
+                            const expected *input, uint32_t rank)
+{
+    if (!weight->is_summed)
+        return expect_linear(t, weight, expert, input);
+    const expected own = expected_columns(t, input, 0, input->width);
+    for (track which = 0; which < TRACK_COUNT; which++)
+        for (size_t i = 0; i < (size_t)own.rows * own.width; i++)
+            if (i % own.width * t->rank_count / own.width != rank)
+                own.values[which][i] = 0;
+    test_matrix matrix = weight->experts[expert];
+    if (rank > 0)
+        matrix.bias = NULL;
+    return expect_matrix(t, weight, &matrix, &own);
 }
 
 static expected expect_expert(trial *t, const test_product *product, uint32_t expert,
@@ -226,7 +252,7 @@ static expected expect_expert(trial *t, const test_product *product, uint32_t ex
                     track_dtype(t, which), product->nonlinearity, gate[i], up[i]);
         }
     }
-    return expect_linear(t, product->down, expert, &inner);
+    return expect_part(t, product->down, expert, &inner, product->rank);
 }
 
 /* Each expert's share of each row: zero unless it is among the likeliest. */
@@ -266,7 +292,8 @@ static void add_share(tenon_dtype dtype, double share, const double *part, uint3
 static void add_shared_expert(trial *t, const test_product *product, const expected *input,
                               const expected *sum)
 {
-    const test_product shared = {.weight = product->shared_gate_up, .down = product->shared_down};
+    const test_product shared = {
+        .weight = product->shared_gate_up, .down = product->shared_down, .rank = product->rank};
     const expected part = expect_expert(t, &shared, 0, input);
     const expected gate = expect_linear(t, product->shared_gate, 0, input);
     for (track which = 0; which < TRACK_COUNT; which++) {
@@ -298,12 +325,25 @@ static expected expect_routed(trial *t, const test_product *product, const expec
     return sum;
 }
 
+static expected expect_on_rank(trial *t, const test_product *product, const expected *operand)
+{
+    if (product->router)
+        return expect_routed(t, product, operand);
+    if (product->down)
+        return expect_expert(t, product, 0, operand);
+    return expect_part(t, product->weight, 0, operand, product->rank);
+}
+
+/* PyTorch's ranks would each round their part, and the sum again as it goes round. */
 expected expect_product(trial *t, const test_product *product, const expected *input)
 {
     const expected operand = expect_operand(t, product, input);
-    if (product->router)
-        return expect_routed(t, product, &operand);
-    if (product->down)
-        return expect_expert(t, product, 0, &operand);
-    return expect_linear(t, product->weight, 0, &operand);
+    const bool is_summed = (product->down ? product->down : product->weight)->is_summed;
+    expected sum = expect_on_rank(t, product, &operand);
+    test_product next = *product;
+    for (next.rank = 1; is_summed && next.rank < t->rank_count; next.rank++) {
+        const expected part = expect_on_rank(t, &next, &operand);
+        sum = expect_sum(t, &sum, &part);
+    }
+    return sum;
 }

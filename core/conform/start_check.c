@@ -14,8 +14,9 @@ static const struct {
 } by_feature[] = {
     {TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM, "chain.window_and_head_norm"},
     {TENON_FEATURE_KEY_OFFSETS, "chain.key_offsets"},
-    {TENON_FEATURE_FP8_WEIGHTS, "weights.fp8"},
+    {TENON_FEATURE_FP8_WEIGHTS, "weights.fp8,chain.fp8_weights"},
     {TENON_FEATURE_INTEGER_WEIGHTS, "weights.integer,chain.integer_weights"},
+    {TENON_FEATURE_RANKS, "ranks.chain,ranks.in_flight"},
     {TENON_FEATURE_ROUTED_FFN, "chain.routed"},
     {TENON_FEATURE_SHARED_EXPERT, "chain.shared_expert"},
     {TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN,

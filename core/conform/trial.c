@@ -8,6 +8,7 @@ enum {
     GUARD_BYTES = 256,
     GUARD_VALUE = 0xA5,
     WAIT_LIMIT_MS = 120000,
+    HOST_RANKS = 4,
 };
 
 typedef struct trial_memory {
@@ -141,16 +142,32 @@ static void abandon_work(trial *t)
         t->status = TENON_ERROR_DEVICE;
 }
 
+/* A node with one device still tries the collectives, on a group of one. */
+static void open_group(trial *t)
+{
+    const uint32_t asked = t->target->settings.tensor_parallel_size;
+    t->rank_count = asked == 1 && t->target->info.is_host ? HOST_RANKS : asked;
+    const group_args args = {t->target, t->rank_count, .ffn_grain = 32};
+    const tenon_status status = group_open(&args, &t->backend, &t->device, &t->error);
+    if (status == TENON_ERROR_UNAVAILABLE && asked == 1)
+        trial_skip(t, "%s", t->error.message);
+    trial_check(t, "ranks.join", status);
+}
+
 void trial_run(trial *t, void (*body)(trial *t, const void *argument), const void *argument)
 {
     t->outcome = CONFORM_PASSED;
     if (setjmp(t->exit) == 0) {
+        if (trial_has_feature(t, TENON_FEATURE_RANKS))
+            open_group(t);
         body(t, argument);
         trial_wait(t);
     } else if (t->status != TENON_ERROR_DEVICE) {
         abandon_work(t);
     }
     release_scene(t);
+    if (group_is_behind(t->backend))
+        t->backend->device->close(t->device);
 }
 
 void trial_fail(trial *t, const char *format, ...)
@@ -235,7 +252,7 @@ void trial_reserve(trial *t, trial_scene scene)
         .hidden_size = scene.hidden_size ? scene.hidden_size : 64,
         .ffn_size = scene.ffn_size ? scene.ffn_size : 64,
         .vocab_size = scene.vocab_size ? scene.vocab_size : 64,
-        .query_heads = larger(scene.query_heads, 1),
+        .query_heads = larger(scene.query_heads, larger(t->rank_count, 1)),
         .kv_heads = larger(scene.kv_heads, 1),
         .window = scene.window,
         .rope_frequencies = scene.unrotated ? NULL : t->rope_frequencies,

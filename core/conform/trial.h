@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "conform/conform.h"
+#include "ranks/group.h"
 
 #include <setjmp.h>
 
@@ -27,6 +28,7 @@ typedef struct trial {
     tenon_requirements requirements;
     random_stream random;
     bool quick;
+    uint32_t rank_count; /* with TENON_FEATURE_RANKS, `backend` and `device` become a group's */
 
     /* The scene: what was last reserved, and how a failure describes it. */
     tenon_shape shape;

@@ -220,6 +220,7 @@ test_weight *test_weight_create(trial *t, test_weight_spec spec)
             parts[expert * part_count + i] = create_part(t, job, spec.part_rows[i], order);
     }
 
+    weight->is_summed = t->rank_count > 1 && split_cuts_columns(spec.split.split);
     const tenon_weight_args args = {
         .size = sizeof args,
         .role = spec.role,
@@ -228,7 +229,9 @@ test_weight *test_weight_create(trial *t, test_weight_spec spec)
         .parts = parts,
         .expert_count = spec.expert_count,
     };
-    TRIAL_CALL(t, gemm, prepare, &args, &weight->handle);
+    trial_check(
+        t, "gemm.prepare",
+        group_prepare(t->backend, t->device, &args, spec.split, &weight->handle, &t->error));
     trial_hold(t, TRIAL_WEIGHT, weight->handle);
     trial_reclaim(t);
     return weight;
@@ -245,10 +248,18 @@ test_weight *test_layer_norm_create(trial *t, uint32_t width)
     return test_weight_create(t, (test_weight_spec){TENON_ROLE_NORM, width, {1}, .has_bias = true});
 }
 
-test_weight *test_embedding_create(trial *t, uint32_t rows)
+test_weight *test_embedding_create(trial *t)
 {
-    return test_weight_create(
-        t, (test_weight_spec){TENON_ROLE_EMBEDDING, t->shape.hidden_size, .part_rows = {rows}});
+    return test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING,
+                                                    t->shape.hidden_size,
+                                                    {t->shape.vocab_size},
+                                                    .split = {SPLIT_VOCABULARY}});
+}
+
+test_weight *test_positions_create(trial *t)
+{
+    return test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING, t->shape.hidden_size,
+                                                    .part_rows = {t->shape.max_length}});
 }
 
 void test_weight_describe(trial *t, const test_weight_format *format)

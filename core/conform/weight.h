@@ -23,6 +23,7 @@ typedef struct test_weight_spec {
     uint32_t expert_count;
     bool has_bias;
     test_weight_format format;
+    weight_split split;
 } test_weight_spec;
 
 /* One expert's parts, stacked. PyTorch would round dequantized values, so the tracks may differ. */
@@ -34,6 +35,7 @@ typedef struct test_matrix {
 typedef struct test_weight {
     tenon_weight *handle;
     test_weight_format format;
+    bool is_summed;       /* ranks share its columns */
     test_matrix *experts; /* a dense weight has one */
 } test_weight;
 
@@ -41,7 +43,8 @@ typedef struct test_weight {
 test_weight *test_weight_create(trial *t, test_weight_spec spec);
 test_weight *test_norm_create(trial *t, uint32_t width);
 test_weight *test_layer_norm_create(trial *t, uint32_t width);
-test_weight *test_embedding_create(trial *t, uint32_t rows);
+test_weight *test_embedding_create(trial *t);
+test_weight *test_positions_create(trial *t);
 void test_weight_describe(trial *t, const test_weight_format *format);
 
 static inline const tenon_weight *test_weight_handle(const test_weight *weight)

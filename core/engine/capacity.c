@@ -117,7 +117,7 @@ static tenon_status count_blocks(const tenon_settings *settings, const memory_st
         return TENON_FAIL(error, TENON_ERROR_NO_MEMORY,
                           "no memory is left for the cache: the model takes %.2f GiB of %.2f GiB, "
                           "%.2f GiB stay free, and gpu_memory_utilization is %g; raise it, free "
-                          "some memory, or use a smaller model",
+                          "some memory, lower max_num_batched_tokens, or use a smaller model",
                           gibibytes(memory->own_bytes), gibibytes(memory->total_bytes),
                           gibibytes(memory->free_bytes), settings->gpu_memory_utilization);
     return TENON_OK;

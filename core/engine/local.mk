@@ -12,6 +12,7 @@ libcore_la_SOURCES += \
 	core/engine/graphs.c core/engine/graphs.h \
 	core/engine/library.c \
 	core/engine/open.c \
+	core/engine/placement.c core/engine/placement.h \
 	core/engine/prefix_cache.c core/engine/prefix_cache.h \
 	core/engine/request.c core/engine/request.h \
 	core/engine/request_check.c core/engine/request_check.h \

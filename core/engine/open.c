@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "checkpoint/kv_scales_file.h"
 #include "conform/start_check.h"
-#include "engine/capacity.h"
-#include "engine/graph_check.h"
+#include "engine/placement.h"
 #include "model/needs.h"
+#include "ranks/group.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -30,93 +30,45 @@ static tenon_status open_backend(tenon_engine *self, const tenon_settings *setti
     if (chosen->preemption_mode == PREEMPTION_SWAP && chosen->swap_space == 0)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "preemption_mode is swap, but swap_space is 0: give it some memory");
+    TENON_TRY(model_check_ranks(config, chosen->tensor_parallel_size, error));
     self->shape = model_shape(config, &self->backend->requirements);
     return capacity_step_limits(chosen, &self->backend->info, config->max_length, &self->shape,
                                 error);
 }
 
-/* `free_at_start` is from before the engine took anything. */
-static tenon_status read_memory(const tenon_engine *self, uint64_t free_at_start,
-                                memory_state *state, tenon_error *error)
+/* Replaces the open device with a group, which the rest of the engine takes for one device. */
+static tenon_status open_ranks(tenon_engine *self, tenon_error *error)
+{
+    backend_device *backend = self->backend;
+    const group_args args = {backend, backend->settings.tensor_parallel_size,
+                             model_ffn_grain(&self->description.config)};
+    if (args.rank_count == 1)
+        return TENON_OK;
+    backend->ops->device->close(backend->device);
+    backend->device = NULL;
+    TENON_TRY(group_open(&args, &backend->ops, &backend->device, error));
+    log_write(TENON_LOG_INFO, "%u ranks share the model", args.rank_count);
+    return TENON_OK;
+}
+
+static void describe(tenon_engine *self, const placement *placed)
 {
     const backend_device *backend = self->backend;
-    tenon_memory memory = {.size = sizeof memory};
-    TENON_TRY(backend->ops->device->memory(backend->device, &memory, error));
-    *state = (memory_state){
-        .is_host = backend->info.is_host,
-        .total_bytes = memory.total_bytes,
-        .free_bytes = memory.free_bytes,
-        .own_bytes = free_at_start - MIN(free_at_start, memory.free_bytes),
-        .block_size = backend->requirements.block_size,
-    };
-    return backend->ops->cache->block_bytes(backend->device, self->description.config.layer_count,
-                                            &state->block_bytes, error);
-}
-
-/* Refuses what will not fit while no weight has been read. */
-static tenon_status check_fit(const tenon_engine *self, memory_state memory, tenon_error *error)
-{
-    const uint64_t logit_bytes =
-        (uint64_t)self->shape.max_outputs * self->shape.vocab_size * sizeof(float);
-    const uint64_t model_bytes =
-        model_weight_bytes(&self->description.config, self->backend->requirements.model_dtype) +
-        logit_bytes;
-    if (model_bytes > memory.free_bytes)
-        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY,
-                          "the model needs %.2f GiB, but %s has %.2f GiB free: free some memory, "
-                          "or use a smaller model or dtype",
-                          gibibytes(model_bytes), self->backend->info.name,
-                          gibibytes(memory.free_bytes));
-
-    memory.free_bytes -= model_bytes;
-    memory.own_bytes += model_bytes;
-    cache_size size;
-    return capacity_cache_size(&self->backend->settings, &memory, self->shape.max_length, &size,
-                               error);
-}
-
-static tenon_status load_model(tenon_engine *self, tenon_error *error)
-{
-    const model_load_args args = {
-        .config = &self->description.config,
-        .folder = self->description.folder,
-        .kv_scales_path = self->backend->settings.quantization_param_path,
-        .format = self->backend->settings.load_format,
-        .backend = self->backend->ops,
-        .device = self->backend->device,
-        .shape = &self->shape,
-    };
-    return model_load(&args, &self->model, error);
-}
-
-static tenon_status create_cache(tenon_engine *self, const memory_state *memory, tenon_error *error)
-{
-    const backend_device *backend = self->backend;
-    cache_size size;
-    TENON_TRY(
-        capacity_cache_size(&backend->settings, memory, self->shape.max_length, &size, error));
-    if (size.max_length < self->shape.max_length)
-        log_write(TENON_LOG_NOTICE,
-                  "max_model_len is %u, not the model's %u, since the cache holds no more",
-                  size.max_length, self->shape.max_length);
-
-    const tenon_cache_args args = model_cache_args(self->model, size.block_count);
-    const tenon_dtype dtype = backend->requirements.cache_dtype;
     self->info = (tenon_engine_info){
         .size = sizeof self->info,
         .backend = backend->ops->name,
         .device = backend->info.name,
         .dtype = dtype_name(backend->requirements.model_dtype),
-        .kv_cache_dtype = dtype_name(dtype),
+        .kv_cache_dtype = dtype_name(backend->requirements.cache_dtype),
         .vocab_size = self->shape.vocab_size,
-        .max_model_len = size.max_length,
+        .max_model_len = placed->cache.max_length,
         .max_num_seqs = self->shape.max_sequences,
         .max_num_batched_tokens = self->shape.max_rows,
-        .block_size = memory->block_size,
-        .block_count = size.block_count,
+        .block_size = backend->requirements.block_size,
+        .block_count = placed->cache.block_count,
         .has_tokenizer = self->description.tokenizer != NULL,
+        .weight_memory_bytes = placed->weight_bytes,
     };
-    return backend->ops->cache->create(backend->device, &args, &self->cache, error);
 }
 
 static swap_args plan_swap_space(const tenon_engine *self)
@@ -173,35 +125,20 @@ static tenon_status start(tenon_engine *self, const tenon_settings *settings, te
     self->seeds.seed = (uint64_t)backend->settings.seed;
 
     TENON_TRY(conform_start_check(backend, error));
+    TENON_TRY(open_ranks(self, error));
 
-    tenon_memory at_start = {.size = sizeof at_start};
-    memory_state memory;
-    TENON_TRY(backend->ops->device->memory(backend->device, &at_start, error));
-    TENON_TRY(backend->ops->device->reserve(backend->device, &self->shape, error));
-    TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
-    TENON_TRY(check_fit(self, memory, error));
-
-    const uint64_t free_before_weights = memory.free_bytes;
-    TENON_TRY(load_model(self, error));
-    TENON_TRY(read_memory(self, free_before_weights, &memory, error));
-    const uint64_t weight_memory_bytes = memory.own_bytes;
-    TENON_TRY(model_create_activations(self->model, &self->shape, error));
-
-    bool uses_graphs = backend->ops->graph && !backend->settings.enforce_eager;
-    if (uses_graphs)
-        TENON_TRY(graph_check(backend, self->model, &self->shape, &uses_graphs, error));
-    TENON_TRY(read_memory(self, at_start.free_bytes, &memory, error));
-    TENON_TRY(create_cache(self, &memory, error));
-    self->info.weight_memory_bytes = weight_memory_bytes;
+    placement placed;
+    TENON_TRY(placement_run(self, &placed, error));
+    describe(self, &placed);
 
     const forward_pass pass = {.backend = backend, .model = self->model, .cache = self->cache};
-    TENON_TRY(runner_init(&self->runner, &pass, &self->shape, uses_graphs, error));
+    TENON_TRY(runner_init(&self->runner, &pass, &self->shape, placed.uses_graphs, error));
     TENON_TRY(saturation_init(&self->saturation, &pass, &self->description.config, error));
     TENON_TRY(init_scheduler(self, error));
     log_write(TENON_LOG_INFO, "ready in %.1f s: %u blocks of %u tokens in %s (%.2f GiB), graphs %s",
               clock_seconds() - started_at, self->info.block_count, self->info.block_size,
-              self->info.kv_cache_dtype, gibibytes(self->info.block_count * memory.block_bytes),
-              uses_graphs ? "on" : "off");
+              self->info.kv_cache_dtype, gibibytes(placed.cache_bytes),
+              placed.uses_graphs ? "on" : "off");
     return TENON_OK;
 }
 
@@ -245,7 +182,8 @@ void tenon_engine_close(tenon_engine *engine)
 {
     if (!engine)
         return;
-    if (engine->backend && !settle(engine)) {
+    const bool has_device = engine->backend && engine->backend->device;
+    if (has_device && !settle(engine)) {
         log_write(TENON_LOG_WARNING, "the device is stalled, so its memory stays taken until exit");
         return;
     }
@@ -256,11 +194,10 @@ void tenon_engine_close(tenon_engine *engine)
     scheduler_destroy(&engine->scheduler);
     saturation_destroy(&engine->saturation);
     runner_destroy(&engine->runner);
-    if (engine->backend) {
+    if (has_device)
         engine->backend->ops->cache->destroy(engine->backend->device, engine->cache);
-        model_free(engine->model);
-        backend_close(engine->backend);
-    }
+    model_free(engine->model);
+    backend_close(engine->backend);
     description_destroy(&engine->description);
     free(engine);
 }

@@ -28,9 +28,9 @@ static checkpoint_module projection(const place *at, const char *name, uint32_t 
     return result;
 }
 
-static weight_layout single(tenon_weight_role role, checkpoint_module part)
+static weight_layout single(tenon_weight_role role, rank_split split, checkpoint_module part)
 {
-    return (weight_layout){.role = role, .part_count = 1, .parts = {part}};
+    return (weight_layout){.role = role, .split = split, .part_count = 1, .parts = {part}};
 }
 
 static weight_layout norm(const model_config *config, const char *prefix, const char *name,
@@ -38,7 +38,7 @@ static weight_layout norm(const model_config *config, const char *prefix, const 
 {
     checkpoint_module part = module(MODULE_NORM, prefix, name, 1, width);
     part.has_bias = config->layer_norm;
-    return single(TENON_ROLE_NORM, part);
+    return single(TENON_ROLE_NORM, SPLIT_NONE, part);
 }
 
 static weight_layout outer_layout(const model_config *config, outer_weight which)
@@ -51,19 +51,20 @@ static weight_layout outer_layout(const model_config *config, outer_weight which
     case OUTER_EMBEDDING:
         table = module(MODULE_TABLE, "", names->embedding, vocab, hidden);
         table.tied_name = config->tied_embeddings ? head : NULL;
-        return single(TENON_ROLE_EMBEDDING, table);
+        return single(TENON_ROLE_EMBEDDING, SPLIT_VOCABULARY, table);
     case OUTER_POSITIONS:
         if (!config->learned_positions)
             return absent;
         table = module(MODULE_TABLE, "", names->positions, config->max_length, hidden);
         table.unused_rows = names->unused_positions;
-        return single(TENON_ROLE_EMBEDDING, table);
+        return single(TENON_ROLE_EMBEDDING, SPLIT_NONE, table);
     case OUTER_FINAL_NORM:
         return norm(config, "", names->final_norm, hidden);
     case OUTER_HEAD:
         if (config->tied_embeddings)
             return absent;
-        return single(TENON_ROLE_LINEAR, module(MODULE_HEAD, "", head, vocab, hidden));
+        return single(TENON_ROLE_LINEAR, SPLIT_VOCABULARY,
+                      module(MODULE_HEAD, "", head, vocab, hidden));
     case OUTER_WEIGHT_COUNT:
         break;
     }
@@ -78,10 +79,11 @@ static weight_layout qkv_layout(const place *at)
     const uint32_t keys = config->kv_heads * config->head_size, hidden = config->hidden_size;
     const bool bias = config->qkv_bias;
     if (!names->key)
-        return single(TENON_ROLE_LINEAR,
+        return single(TENON_ROLE_LINEAR, SPLIT_QKV,
                       projection(at, names->query, queries + 2 * keys, hidden, bias));
     return (weight_layout){
         .role = TENON_ROLE_LINEAR,
+        .split = SPLIT_QKV,
         .part_count = 3,
         .parts = {projection(at, names->query, queries, hidden, bias),
                   projection(at, names->key, keys, hidden, bias),
@@ -95,12 +97,14 @@ static weight_layout ffn_layout(const place *at, const ffn_names *names, uint32_
     const uint32_t hidden = at->config->hidden_size;
     const bool bias = at->config->ffn_bias;
     if (is_down)
-        return single(TENON_ROLE_LINEAR, projection(at, names->down, hidden, width, bias));
+        return single(TENON_ROLE_LINEAR, SPLIT_FFN_DOWN,
+                      projection(at, names->down, hidden, width, bias));
     const checkpoint_module up = projection(at, names->up, width, hidden, bias);
     if (!names->gate)
-        return single(TENON_ROLE_LINEAR, up);
+        return single(TENON_ROLE_LINEAR, SPLIT_FFN_UP, up);
     return (weight_layout){
         .role = TENON_ROLE_GATE_UP,
+        .split = SPLIT_FFN_UP,
         .part_count = 2,
         .parts = {projection(at, names->gate, width, hidden, bias), up},
     };
@@ -146,7 +150,7 @@ static weight_layout router_layout(const place *at)
                                       config->experts.count, config->hidden_size);
     snprintf(router.other_name, sizeof router.other_name, "%s%s", at->prefix,
              module_names_routed.router);
-    return single(TENON_ROLE_LINEAR, router);
+    return single(TENON_ROLE_LINEAR, SPLIT_NONE, router);
 }
 
 static weight_layout shared_layout(const place *at, layer_weight which)
@@ -157,8 +161,9 @@ static weight_layout shared_layout(const place *at, layer_weight which)
     if (!config->experts.routed[at->layer] || !config->experts.shared_ffn_size)
         return absent;
     if (which == LAYER_SHARED_GATE)
-        return single(TENON_ROLE_LINEAR, module(MODULE_ROUTER, at->prefix, "mlp.shared_expert_gate",
-                                                1, config->hidden_size));
+        return single(
+            TENON_ROLE_LINEAR, SPLIT_NONE,
+            module(MODULE_ROUTER, at->prefix, "mlp.shared_expert_gate", 1, config->hidden_size));
     return ffn_layout(at, &names, config->experts.shared_ffn_size, which == LAYER_SHARED_DOWN);
 }
 
@@ -179,7 +184,7 @@ static weight_layout layer_layout(const place *at, layer_weight which)
         return config->head_norm ? norm(config, at->prefix, "self_attn.k_norm", head) : absent;
     case LAYER_OUTPUT:
         return single(
-            TENON_ROLE_LINEAR,
+            TENON_ROLE_LINEAR, SPLIT_ATTENDED,
             projection(at, names->output, hidden, config->query_heads * head, config->output_bias));
     case LAYER_FFN_NORM:
         return norm(config, at->prefix, names->ffn_norm, hidden);

@@ -3,6 +3,7 @@
 #define TENON_MODEL_LAYOUT_H
 
 #include "checkpoint/checkpoint.h"
+#include "ranks/split.h"
 
 enum {
     LAYOUT_MAX_PARTS = 3,
@@ -35,6 +36,7 @@ typedef enum outer_weight {
 
 typedef struct weight_layout {
     tenon_weight_role role;
+    rank_split split;                          /* the weight after SPLIT_FFN_UP is its `down` */
     uint32_t part_count;                       /* 0 if this model has no such weight */
     uint32_t expert_count;                     /* 0 for a dense weight */
     checkpoint_module parts[LAYOUT_MAX_PARTS]; /* the first expert's */

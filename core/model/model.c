@@ -4,6 +4,7 @@
 #include "base/dtype.h"
 #include "base/log.h"
 #include "model/needs.h"
+#include "ranks/group.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,7 @@ static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t ind
                                    tenon_error *error)
 {
     const weight_layout layout = layout_at(&self->config, index);
-    if (layout.part_count == 0)
+    if (layout.part_count == 0 || self->weights[index])
         return TENON_OK;
 
     const uint32_t count = layout_module_count(&layout);
@@ -54,8 +55,11 @@ static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t ind
         .parts = part_list,
         .expert_count = layout.expert_count,
     };
+    const weight_split split = {layout.split,
+                                layout.split == SPLIT_FFN_UP ? self->weights[index + 1] : NULL};
     if (status == TENON_OK)
-        status = self->backend->gemm->prepare(self->device, &args, &self->weights[index], error);
+        status =
+            group_prepare(self->backend, self->device, &args, split, &self->weights[index], error);
 
     for (uint32_t i = 0; parts && i < count; i++)
         host_part_release(&parts[i]);
@@ -64,6 +68,16 @@ static tenon_status prepare_weight(model *self, checkpoint *source, uint32_t ind
     if (status != TENON_OK)
         error_prefix(error, "loading %s", module.name);
     return status;
+}
+
+static tenon_status prepare_weights(model *self, checkpoint *source, tenon_error *error)
+{
+    for (uint32_t index = 0; index < layout_count(&self->config); index++) {
+        if (group_is_behind(self->backend) && layout_at(&self->config, index).split == SPLIT_FFN_UP)
+            TENON_TRY(prepare_weight(self, source, index + 1, error)); /* see weight_split */
+        TENON_TRY(prepare_weight(self, source, index, error));
+    }
+    return TENON_OK;
 }
 
 static tenon_status load_weights(model *self, const model_load_args *args, tenon_error *error)
@@ -79,22 +93,22 @@ static tenon_status load_weights(model *self, const model_load_args *args, tenon
                   ? checkpoint_open_dummy(config, dtype, &source, error)
                   : checkpoint_open(args->folder, args->format, config, &source, error));
     tenon_status status = check_source(self, args, source, error);
-    for (uint32_t index = 0; index < layout_count(config) && status == TENON_OK; index++)
-        status = prepare_weight(self, source, index, error);
+    if (status == TENON_OK)
+        status = prepare_weights(self, source, error);
     checkpoint_close(source);
     return status;
 }
 
-static tenon_status create_rows(model *self, uint32_t rows, uint32_t width,
+static tenon_status create_rows(model *self, uint32_t rows, uint32_t width, rank_split split,
                                 tenon_activation **activation, tenon_error *error)
 {
     const tenon_activation_args args = {
         .size = sizeof args,
         .rows = rows,
         .width = width,
-        .is_logits = activation == &self->logits,
+        .is_logits = split == SPLIT_VOCABULARY,
     };
-    return self->backend->device->activation_create(self->device, &args, activation, error);
+    return group_create_activation(self->backend, self->device, &args, split, activation, error);
 }
 
 tenon_status model_create_activations(model *self, const tenon_shape *shape, tenon_error *error)
@@ -103,12 +117,13 @@ tenon_status model_create_activations(model *self, const tenon_shape *shape, ten
     const uint32_t rows = shape->max_rows, hidden = config->hidden_size;
     const uint32_t queries = config->query_heads * config->head_size;
     const uint32_t keys = config->kv_heads * config->head_size;
-    TENON_TRY(create_rows(self, rows, hidden, &self->residual, error));
-    TENON_TRY(create_rows(self, rows, queries + 2 * keys, &self->qkv, error));
-    TENON_TRY(create_rows(self, rows, queries, &self->attended, error));
-    TENON_TRY(create_rows(self, rows, hidden, &self->attention_delta, error));
-    TENON_TRY(create_rows(self, rows, hidden, &self->ffn_delta, error));
-    return create_rows(self, shape->max_outputs, config->vocab_size, &self->logits, error);
+    TENON_TRY(create_rows(self, rows, hidden, SPLIT_NONE, &self->residual, error));
+    TENON_TRY(create_rows(self, rows, queries + 2 * keys, SPLIT_QKV, &self->qkv, error));
+    TENON_TRY(create_rows(self, rows, queries, SPLIT_ATTENDED, &self->attended, error));
+    TENON_TRY(create_rows(self, rows, hidden, SPLIT_NONE, &self->attention_delta, error));
+    TENON_TRY(create_rows(self, rows, hidden, SPLIT_NONE, &self->ffn_delta, error));
+    return create_rows(self, shape->max_outputs, config->vocab_size, SPLIT_VOCABULARY,
+                       &self->logits, error);
 }
 
 tenon_status model_load(const model_load_args *args, model **loaded, tenon_error *error)

@@ -1,7 +1,10 @@
 #include "model/needs.h"
 
 #include "base/dtype.h"
+#include "config/text.h"
 #include "model/layout.h"
+
+#include <sys/param.h>
 
 static uint64_t required_features(const model_config *config)
 {
@@ -53,6 +56,46 @@ tenon_shape model_shape(const model_config *config, const tenon_requirements *re
         .experts_per_row = config->experts.per_row,
         .expert_ffn_size = config->experts.ffn_size,
     };
+}
+
+static uint32_t narrowest_split(const model_config *config)
+{
+    uint32_t narrowest = config->vocab_size;
+    for (uint32_t index = 0; index < layout_count(config); index++) {
+        const weight_layout layout = layout_at(config, index);
+        if (layout.split == SPLIT_FFN_DOWN)
+            narrowest = MIN(narrowest, layout.parts[0].columns);
+    }
+    return narrowest;
+}
+
+tenon_status model_check_ranks(const model_config *config, uint32_t rank_count, tenon_error *error)
+{
+    const uint32_t narrowest = narrowest_split(config);
+    split_plan plan = {rank_count, config->query_heads, .kv_heads = config->kv_heads};
+    if (split_is_possible(&plan, narrowest))
+        return TENON_OK;
+
+    uint32_t sizes[MAX_RANKS], count = 0;
+    for (plan.rank_count = 1; plan.rank_count <= MAX_RANKS; plan.rank_count++)
+        if (split_is_possible(&plan, narrowest))
+            sizes[count++] = plan.rank_count;
+    char allowed[256] = "";
+    for (uint32_t i = 0; i < count; i++) {
+        char digits[16];
+        snprintf(digits, sizeof digits, "%u", sizes[i]);
+        text_append_item(allowed, sizeof allowed, digits, i + 1 == count);
+    }
+    return TENON_FAIL(error, TENON_ERROR_SETTING,
+                      "tensor_parallel_size is %u, which does not divide this model of %u "
+                      "attention heads and %u KV heads: set it to %s",
+                      rank_count, config->query_heads, config->kv_heads, allowed);
+}
+
+uint32_t model_ffn_grain(const model_config *config)
+{
+    const quantization_config *format = &config->quantization;
+    return MAX(format->scale_columns, format->block_columns) > 64 ? 128 : 64;
 }
 
 typedef struct weight_totals {

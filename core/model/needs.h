@@ -10,6 +10,11 @@ tenon_requirements model_requirements(const model_config *config);
 /* Borrows both arguments. Leaves the limits of a step, from max_rows to slot_count, at zero. */
 tenon_shape model_shape(const model_config *config, const tenon_requirements *requirements);
 
+/* Refuses a tensor_parallel_size that does not divide the model, and lists those that do. */
+tenon_status model_check_ranks(const model_config *config, uint32_t rank_count, tenon_error *error);
+/* The ranks' shares of an ffn are multiples of this, which keeps its scale groups whole. */
+uint32_t model_ffn_grain(const model_config *config);
+
 uint64_t model_parameter_count(const model_config *config);
 /* Takes every projection of a quantized model to be quantized. */
 uint64_t model_weight_bytes(const model_config *config, tenon_dtype model_dtype);

@@ -14,9 +14,10 @@
  * has been waited for.
  *
  * A step is: step.plan, the forward calls (token.embed, gemm.linear, gemm.ffn, cache.write,
- * attention.run), step.end, and then token.sample. A graph replay stands for everything after
- * step.plan up to and including step.end. A step allocates nothing and never waits for the host.
- * It may have any of the forward calls or none, and a cache.write needs no attention.run after it.
+ * attention.run, ranks.sum, ranks.gather), step.end, and then token.sample. A graph replay stands
+ * for everything after step.plan up to and including step.end. A step allocates nothing and never
+ * waits for the host. It may have any of the forward calls or none, and a cache.write needs no
+ * attention.run after it.
  */
 #ifndef TENON_BACKEND_H
 #define TENON_BACKEND_H
@@ -192,7 +193,8 @@ typedef struct tenon_verdict {
 typedef struct tenon_open_args {
     uint32_t size;
     const tenon_device_info *device; /* as `probe` reported it */
-    uint32_t rank, rank_count;       /* more than one rank needs TENON_FEATURE_RANKS */
+    /* TENON_FEATURE_RANKS: its place in the coming ranks.join. Ranks may share a host device. */
+    uint32_t rank, rank_count;
 } tenon_open_args;
 
 /* The model as one rank sees it, and the most that a step will ever hold. */
@@ -200,8 +202,8 @@ typedef struct tenon_shape {
     uint32_t size;
     const tenon_requirements *requirements; /* accepted by `supports`; block_size is set */
     uint32_t hidden_size;
-    uint32_t ffn_size; /* the widest gate */
-    uint32_t vocab_size;
+    uint32_t ffn_size;              /* the widest gate */
+    uint32_t vocab_size;            /* all of it, on every rank */
     uint32_t query_heads, kv_heads; /* query head h reads KV head h / (query_heads / kv_heads) */
     uint32_t window;                /* tokens that a windowed layer sees, its own included; or 0 */
     /* [head_size / 2] radians a position, or NULL for no rotation. Element i pairs with element
@@ -213,6 +215,7 @@ typedef struct tenon_shape {
     uint32_t slot_count;                           /* sampler slots */
     /* TENON_FEATURE_ROUTED_FFN: the most of each. ffn_size is at least expert_ffn_size. */
     uint32_t expert_count, experts_per_row, expert_ffn_size;
+    uint32_t vocab_shard_size; /* after ranks.join: the most tokens that a rank has; else 0 */
 } tenon_shape;
 
 typedef struct tenon_memory {
@@ -466,7 +469,6 @@ typedef struct tenon_linear_args {
     const tenon_operand *operand;
     const tenon_weight *weight;
     tenon_activation *output;
-    bool reduce; /* sum over ranks, adding the bias once; TENON_FEATURE_RANKS */
     tenon_consumer consumer;
     const tenon_weight *next_weight;
 } tenon_linear_args;
@@ -485,7 +487,6 @@ typedef struct tenon_ffn_args {
     const tenon_operand *operand;
     const tenon_weight *gate_up, *down;
     tenon_activation *output;
-    bool reduce;
     tenon_consumer consumer;
     const tenon_weight *next_weight;
 
@@ -524,6 +525,8 @@ typedef struct tenon_embed_args {
     /* TENON_FEATURE_LEARNED_POSITIONS: an embedding of at least max_length rows, of which each
      * row adds the one at its position. */
     const tenon_weight *positions;
+    /* After ranks.join: the token of the table's first row. Those beyond the table give zeros. */
+    uint32_t first_token;
 } tenon_embed_args;
 
 /* A slot remembers one sequence's last sampled token, and its history for the penalties. */
@@ -605,6 +608,38 @@ typedef struct tenon_graph_ops {
     void (*destroy)(tenon_device *device, tenon_graph *graph);
 } tenon_graph_ops;
 
+/* ---- Ranks ---- */
+
+typedef struct tenon_sum_args {
+    uint32_t size;
+    tenon_consumer consumer;
+    tenon_activation *activation; /* [rows][hidden_size] */
+} tenon_sum_args;
+
+typedef struct tenon_gather_args {
+    uint32_t size;
+    const tenon_activation *shard; /* logits: [outputs][widths[rank]] */
+    const uint32_t *widths;        /* [rank_count]: they add up to vocab_size */
+    tenon_activation *logits;      /* [outputs][vocab_size] on rank 0, and NULL on the others */
+} tenon_gather_args;
+
+/* TENON_FEATURE_RANKS. Tenon splits the model, so to the other tables a rank is a smaller model.
+ * All ranks get the same batch, and must pad it alike. Each call after `join` is made on all ranks
+ * at once, from a thread for each. If it fails on one, it must still return on the others. */
+typedef struct tenon_rank_ops {
+    uint32_t size;
+    /* Once, after `open` and before `reserve`, with the devices in order of rank. There may be just
+     * one. TENON_ERROR_UNAVAILABLE says which library is missing. */
+    tenon_status (*join)(tenon_device *const *devices, uint32_t count, tenon_error *error);
+    /* Replaces the step's rows with their sum over the ranks, the same bits on each. */
+    tenon_status (*sum)(tenon_device *device, const tenon_sum_args *args, tenon_error *error);
+    /* Puts the shards of the step's output rows side by side. There may be no such rows. */
+    tenon_status (*gather)(tenon_device *device, const tenon_gather_args *args, tenon_error *error);
+    /* After each token.sample, which only rank 0 is given: copies the last token of every slot
+     * from rank 0 to the others. Never captured. */
+    tenon_status (*share_tokens)(tenon_device *device, tenon_error *error);
+} tenon_rank_ops;
+
 /* ---- The entry point ---- */
 
 /* Later tables join at the end, and are optional. */
@@ -622,6 +657,7 @@ typedef struct tenon_backend {
     const tenon_gemm_ops *gemm;
     const tenon_token_ops *token;
     const tenon_graph_ops *graph; /* optional */
+    const tenon_rank_ops *ranks;  /* optional; without it, Tenon asks for no TENON_FEATURE_RANKS */
 } tenon_backend;
 
 /* Returns static tables, and opens no vendor library. */

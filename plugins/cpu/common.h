@@ -43,8 +43,6 @@ static inline void *allocate_array(size_t count, size_t element_bytes)
 }
 
 #define FAIL_OUT_OF_MEMORY(error, what)                                                            \
-    TENON_FAIL((error), TENON_ERROR_NO_MEMORY,                                                     \
-               "not enough host memory for %s: free some, or choose a smaller model or batch",     \
-               (what))
+    TENON_FAIL((error), TENON_ERROR_NO_MEMORY, "not enough host memory for %s: free some", (what))
 
 #endif

@@ -5,6 +5,7 @@
 #include "gemm.h"
 #include "machine.h"
 #include "matmul.h"
+#include "ranks.h"
 #include "region.h"
 #include "sampler.h"
 #include "step.h"
@@ -44,16 +45,12 @@ static void release_workspace(tenon_device *device)
 tenon_status device_open(const tenon_host *host, const tenon_open_args *args, tenon_device **device,
                          tenon_error *error)
 {
-    if (args->rank_count > 1)
-        return TENON_FAIL(
-            error, TENON_ERROR_UNSUPPORTED,
-            "the cpu plugin runs one rank, not %u: its threads already use every core",
-            args->rank_count);
     const cpu_kernels *kernels;
     TENON_TRY(kernels_choose(host->option(host->context, "kernels"), &kernels, error));
     uint32_t threads = (uint32_t)strtoul(host->option(host->context, "threads"), NULL, 10);
     if (threads == 0)
         threads = machine_core_count("");
+    threads = MAX(threads / MAX(args->rank_count, 1), 1);
 
     tenon_device *opened = malloc(sizeof *opened);
     if (!opened)
@@ -68,7 +65,7 @@ tenon_status device_open(const tenon_host *host, const tenon_open_args *args, te
     char message[64];
     snprintf(message, sizeof message, "%s kernels on %u thread%s", kernels->name, threads,
              threads == 1 ? "" : "s");
-    host->log(host->context, TENON_LOG_INFO, message);
+    host->log(host->context, args->rank_count > 1 ? TENON_LOG_DEBUG : TENON_LOG_INFO, message);
     *device = opened;
     return TENON_OK;
 }
@@ -77,6 +74,7 @@ void device_close(tenon_device *device)
 {
     if (!device)
         return;
+    ranks_leave(device);
     release_workspace(device);
     pool_destroy(device->pool);
     free(device);

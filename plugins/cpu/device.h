@@ -29,6 +29,8 @@ struct tenon_device {
     const cpu_kernels *kernels;
     thread_pool *pool;
     uint32_t thread_count;
+    struct rank_circle *circle; /* once joined */
+    uint32_t rank;
     arena weights;
     /* Allocated but perhaps not yet written, which the system still reports as free. */
     uint64_t promised_bytes;

@@ -39,7 +39,11 @@ tenon_status embed_tokens(tenon_device *device, const tenon_embed_args *args, te
             TENON_TRY(sampler_last_token(device, (uint32_t)(-1 - token), &token, error));
         float *output = activation_row(args->output, row);
         memset(output, 0, width * sizeof(float));
-        TENON_TRY(add_embedding(args->table, "token", (uint32_t)token, output, width, error));
+        const uint32_t index = (uint32_t)token - args->first_token;
+        const bool is_elsewhere = device->circle && index >= args->table->rows &&
+                                  (uint32_t)token < device->shape.vocab_size;
+        if (!is_elsewhere)
+            TENON_TRY(add_embedding(args->table, "token", index, output, width, error));
         if (args->positions)
             TENON_TRY(add_embedding(args->positions, "position", step->positions[row], output,
                                     width, error));

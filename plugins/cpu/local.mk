@@ -23,6 +23,7 @@ cpu_la_SOURCES = \
 	plugins/cpu/number.h \
 	plugins/cpu/plugin.c \
 	plugins/cpu/pool.c plugins/cpu/pool.h \
+	plugins/cpu/ranks.c plugins/cpu/ranks.h \
 	plugins/cpu/region.c plugins/cpu/region.h \
 	plugins/cpu/sampler.c plugins/cpu/sampler.h \
 	plugins/cpu/step.c plugins/cpu/step.h \

@@ -6,6 +6,7 @@
 #include "gemm.h"
 #include "machine.h"
 #include "number.h"
+#include "ranks.h"
 #include "sampler.h"
 #include "step.h"
 #include "weight.h"
@@ -19,7 +20,7 @@ static const uint64_t supported_features =
     TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM | TENON_FEATURE_FP8_WEIGHTS |
     TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
     TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN |
-    TENON_FEATURE_KEY_OFFSETS;
+    TENON_FEATURE_KEY_OFFSETS | TENON_FEATURE_RANKS;
 
 static const tenon_option threads_option = {
     .size = sizeof(tenon_option),
@@ -63,8 +64,6 @@ static bool refuses(const tenon_device_info *device, const tenon_requirements *n
     const uint64_t unknown = needs->features & ~supported_features;
     if (strcmp(device->kind, "cpu") != 0)
         snprintf(reason, size, "runs on the host's processors, not on %s devices", device->kind);
-    else if (unknown & TENON_FEATURE_RANKS)
-        snprintf(reason, size, "runs one rank only, whose threads use every core");
     else if (unknown)
         snprintf(reason, size, "does not know the features 0x%" PRIx64, unknown);
     else if (!number_is_wide(needs->model_dtype))
@@ -197,6 +196,14 @@ static const tenon_token_ops token_ops = {
     .sample = sampler_sample,
 };
 
+static const tenon_rank_ops rank_ops = {
+    .size = sizeof rank_ops,
+    .join = ranks_join,
+    .sum = ranks_sum,
+    .gather = ranks_gather,
+    .share_tokens = ranks_share_tokens,
+};
+
 const tenon_backend *tenon_backend_v1(void)
 {
     static const tenon_option *const options[] = {&threads_option, &kernels_option, NULL};
@@ -213,6 +220,7 @@ const tenon_backend *tenon_backend_v1(void)
         .attention = &attention_ops,
         .gemm = &gemm_ops,
         .token = &token_ops,
+        .ranks = &rank_ops,
     };
     return &backend;
 }

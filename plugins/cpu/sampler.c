@@ -84,6 +84,12 @@ tenon_status sampler_last_token(const tenon_device *device, uint32_t slot, int32
     return TENON_OK;
 }
 
+void sampler_copy_last_tokens(const tenon_device *target, const tenon_device *source)
+{
+    memcpy(target->sampler->last_tokens, source->sampler->last_tokens,
+           MIN(target->shape.slot_count, source->shape.slot_count) * sizeof(int32_t));
+}
+
 tenon_status sampler_set_history(tenon_device *device, const tenon_history *history,
                                  tenon_error *error)
 {

@@ -4,6 +4,10 @@
 
 #include "driver.h"
 
+#define NCCL_FILE "libnccl.so.2"
+#define NCCL_FOLDER CUDA_LIBDIR
+#define NCCL_RELEASE "NCCL 2.13"
+
 typedef CUmodule gpu_module;
 typedef CUfunction gpu_kernel;
 typedef CUevent gpu_event;

@@ -5,6 +5,7 @@
 #include "blas.h"
 #include "marks.h"
 #include "objects.h"
+#include "ranks.h"
 #include "workspace.h"
 
 typedef struct product_kernels {
@@ -18,6 +19,7 @@ struct tenon_device {
     gpu_context gpu;
     cuda_blas blas;
     gpu_marks marks;
+    gpu_ranks ranks;
     CUmodule common_module;
     struct {
         CUfunction convert_rows, pack_rows, embed, prepare_operand, sample;

@@ -33,12 +33,9 @@ tenon_status driver_check(CUresult result, const char *action, tenon_error *erro
 
     switch (result) {
     case CUDA_ERROR_OUT_OF_MEMORY:
-        return TENON_FAIL(
-            error, TENON_ERROR_NO_MEMORY,
-            "could not %s: out of memory; stop other programs on this GPU, use a smaller "
-            "or quantized model, or lower max_num_batched_tokens, max_num_seqs or "
-            "gpu_memory_utilization",
-            action);
+        return TENON_FAIL(error, TENON_ERROR_NO_MEMORY,
+                          "could not %s: out of memory; stop any other program on this GPU",
+                          action);
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:

@@ -122,6 +122,21 @@ tenon_status gpu_measure_memory(const gpu_context *gpu, tenon_memory *memory, te
     return TENON_OK;
 }
 
+tenon_status gpu_copy_rows(const gpu_context *gpu, row_copy what, tenon_error *error)
+{
+    const CUDA_MEMCPY2D copy = {
+        .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+        .srcDevice = device_address(what.source),
+        .srcPitch = what.source_pitch,
+        .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+        .dstDevice = device_address(what.target),
+        .dstPitch = what.target_pitch,
+        .WidthInBytes = what.row_bytes,
+        .Height = what.rows,
+    };
+    return driver_check(driver.cuMemcpy2DAsync(&copy, gpu->stream), "copy within the GPU", error);
+}
+
 tenon_status gpu_clear(const gpu_context *gpu, void *memory, size_t bytes, tenon_error *error)
 {
     return driver_check(driver.cuMemsetD8Async(device_address(memory), 0, bytes, gpu->stream),

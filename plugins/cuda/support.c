@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const uint64_t known_features = TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM |
-                                       TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS |
-                                       TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
-                                       TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS |
-                                       TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_KEY_OFFSETS;
+static const uint64_t known_features =
+    TENON_FEATURE_SLIDING_WINDOW | TENON_FEATURE_HEAD_NORM | TENON_FEATURE_FP8_WEIGHTS |
+    TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
+    TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_UNGATED_FFN |
+    TENON_FEATURE_KEY_OFFSETS | TENON_FEATURE_RANKS;
 
 uint32_t parse_capability(const char *text)
 {
@@ -80,11 +80,8 @@ static bool fits_model(const tenon_requirements *needs, tenon_verdict *verdict)
         return REFUSE(verdict, "needs a block_size that is a multiple of %d, not %u", PAGE_TOKENS,
                       needs->block_size);
 
-    const uint64_t missing = needs->features & ~known_features;
-    if (missing)
-        return REFUSE(verdict, "lacks %s",
-                      missing & TENON_FEATURE_RANKS ? "tensor parallelism"
-                                                    : "a feature of a later release");
+    if (needs->features & ~known_features)
+        return REFUSE(verdict, "lacks a feature of a later release");
     return true;
 }
 

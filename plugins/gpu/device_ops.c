@@ -19,19 +19,20 @@ tenon_status device_require_step(const tenon_device *device, tenon_error *error)
 
 static void close_device(tenon_device *device)
 {
-    if (device)
-        device_tear_down(device);
+    if (!device)
+        return;
+    ranks_leave(&device->ranks, &device->gpu);
+    device_tear_down(device);
     free(device);
 }
 
 static tenon_status open_device(const tenon_host *host, const tenon_open_args *args,
                                 tenon_device **opened, tenon_error *error)
 {
-    if (args->rank_count > 1)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "this plugin lacks tensor parallelism");
     tenon_device *device = calloc(1, sizeof *device);
     if (!device)
         return FAIL_NO_HOST_MEMORY(error);
+    device->ranks.device_index = args->device->index;
     const tenon_status status = device_set_up(device, host, args->device, error);
     if (status != TENON_OK) {
         close_device(device);
@@ -45,6 +46,7 @@ static tenon_status reserve(tenon_device *device, const tenon_shape *shape, teno
 {
     device->step = (plan_summary){0};
     workspace_release(&device->work, &device->gpu);
+    TENON_TRY(ranks_reserve(&device->ranks, &device->gpu, shape, error));
     return workspace_reserve(&device->work, &device->gpu, shape, error);
 }
 

@@ -2,7 +2,7 @@
  *
  * This folder is the host code that GPU plugins share, and is compiled once for each vendor. The
  * vendor's folder defines the functions here and in objects.h, and has these headers:
- *   context.h    gpu_context, gpu_module, gpu_kernel and gpu_event
+ *   context.h    gpu_context, gpu_module, gpu_kernel, gpu_event and NCCL_FILE
  *   device.h     struct tenon_device, with its workspace
  *   weight.h     struct tenon_weight and weight_values */
 #ifndef TENON_GPU_GPU_H
@@ -28,7 +28,13 @@ void gpu_free_host(const gpu_context *gpu, void *memory);
 
 tenon_status gpu_measure_memory(const gpu_context *gpu, tenon_memory *memory, tenon_error *error);
 
-/* These two only queue their work. */
+/* These three only queue their work. */
+typedef struct row_copy {
+    void *target;
+    const void *source;
+    size_t target_pitch, source_pitch, row_bytes, rows;
+} row_copy;
+tenon_status gpu_copy_rows(const gpu_context *gpu, row_copy what, tenon_error *error);
 tenon_status gpu_clear(const gpu_context *gpu, void *memory, size_t bytes, tenon_error *error);
 tenon_status gpu_send(const gpu_context *gpu, void *target, const void *pinned, size_t bytes,
                       tenon_error *error);

@@ -11,9 +11,11 @@ GPU_SOURCES = \
 	plugins/gpu/gpu.h \
 	plugins/gpu/library.c plugins/gpu/library.h \
 	plugins/gpu/marks.c plugins/gpu/marks.h \
+	plugins/gpu/nccl_library.c plugins/gpu/nccl_library.h \
 	plugins/gpu/objects.h \
 	plugins/gpu/params.h \
 	plugins/gpu/plan.c plugins/gpu/plan.h \
+	plugins/gpu/ranks.c plugins/gpu/ranks.h \
 	plugins/gpu/roll_call.c plugins/gpu/roll_call.h \
 	plugins/gpu/staging.c plugins/gpu/staging.h \
 	plugins/gpu/step.c \

@@ -123,6 +123,7 @@ typedef struct embed_params {
     const uint16_t *positions; /* or NULL */
     uint16_t *output;
     uint32_t stride;
+    uint32_t first_token, token_count; /* of the table; other tokens give zeros */
     tenon_dtype dtype;
 } embed_params;
 

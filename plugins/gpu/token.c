@@ -9,7 +9,9 @@ static tenon_status embed(tenon_device *device, const tenon_embed_args *args, te
     const workspace *work = &device->work;
     const tenon_weight *table = args->table;
     TENON_TRY(device_require_step(device, error));
-    if (table->role != TENON_ROLE_EMBEDDING || table->rows < work->shape.vocab_size)
+    const bool may_be_shard = device->ranks.communicator != NULL;
+    if (table->role != TENON_ROLE_EMBEDDING ||
+        (table->rows < work->shape.vocab_size && !may_be_shard))
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the weight is no embedding of %u tokens",
                           work->shape.vocab_size);
     TENON_TRY(activation_check(args->output, "output", work->dtype, device->step.size.rows,
@@ -29,6 +31,8 @@ static tenon_status embed(tenon_device *device, const tenon_embed_args *args, te
         .positions = positions ? weight_values(positions) : NULL,
         .output = args->output->data,
         .stride = args->output->stride,
+        .first_token = args->first_token,
+        .token_count = table->rows,
         .dtype = work->dtype,
     };
     const launch look_up = {device->kernels.embed, .blocks = device->step.size.rows, .threads = 256,

@@ -4,6 +4,10 @@
 
 #include "runtime.h"
 
+#define NCCL_FILE "librccl.so.1"
+#define NCCL_FOLDER ROCM_LIBDIR
+#define NCCL_RELEASE "the RCCL of ROCm 6"
+
 typedef hipModule_t gpu_module;
 typedef hipFunction_t gpu_kernel;
 typedef hipEvent_t gpu_event;

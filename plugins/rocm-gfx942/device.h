@@ -4,11 +4,13 @@
 
 #include "marks.h"
 #include "objects.h"
+#include "ranks.h"
 #include "workspace.h"
 
 struct tenon_device {
     gpu_context gpu;
     gpu_marks marks;
+    gpu_ranks ranks;
     struct {
         gpu_kernel convert_rows, pack_rows, embed, prepare_operand, sample;
         gpu_kernel copy_blocks, transfer_blocks;

@@ -54,6 +54,14 @@ tenon_status gpu_measure_memory(const gpu_context *gpu, tenon_memory *memory, te
                       "measure the GPU's memory");
 }
 
+tenon_status gpu_copy_rows(const gpu_context *gpu, row_copy what, tenon_error *error)
+{
+    return HIP_STATUS(hipMemcpy2DAsync(what.target, what.target_pitch, what.source,
+                                       what.source_pitch, what.row_bytes, what.rows,
+                                       hipMemcpyDeviceToDevice, gpu->stream),
+                      "copy within the GPU");
+}
+
 tenon_status gpu_clear(const gpu_context *gpu, void *memory, size_t bytes, tenon_error *error)
 {
     return HIP_STATUS(hipMemsetAsync(memory, 0, bytes, gpu->stream), "clear the GPU's memory");

@@ -69,11 +69,11 @@ static bool is_16_bit(tenon_dtype dtype)
 /* NULL if there is none. */
 static const char *objection(const tenon_device_info *device, const tenon_requirements *needs)
 {
-    const uint64_t features = TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS |
-                              TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT |
-                              TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_SLIDING_WINDOW |
-                              TENON_FEATURE_HEAD_NORM | TENON_FEATURE_LAYER_NORM |
-                              TENON_FEATURE_LEARNED_POSITIONS | TENON_FEATURE_KEY_OFFSETS;
+    const uint64_t features =
+        TENON_FEATURE_FP8_WEIGHTS | TENON_FEATURE_INTEGER_WEIGHTS | TENON_FEATURE_ROUTED_FFN |
+        TENON_FEATURE_SHARED_EXPERT | TENON_FEATURE_UNGATED_FFN | TENON_FEATURE_SLIDING_WINDOW |
+        TENON_FEATURE_HEAD_NORM | TENON_FEATURE_LAYER_NORM | TENON_FEATURE_LEARNED_POSITIONS |
+        TENON_FEATURE_KEY_OFFSETS | TENON_FEATURE_RANKS;
     if (strcmp(device->kind, "rocm") != 0)
         return "drives AMD GPUs only";
     if (strcmp(device->architecture, "gfx942") != 0)
@@ -90,8 +90,6 @@ static const char *objection(const tenon_device_info *device, const tenon_requir
         return "has heads of size 64, 80, 96, 128 and 256 only";
     if (needs->block_size % PAGE_TOKENS != 0)
         return "needs a block_size that is a multiple of 16";
-    if (needs->features & TENON_FEATURE_RANKS)
-        return "lacks tensor parallelism";
     return needs->features & ~features ? "is older than a feature that the model needs" : NULL;
 }
 

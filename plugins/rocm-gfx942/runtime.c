@@ -43,9 +43,7 @@ tenon_status hip_check(hipError_t result, const char *action, tenon_error *error
     const char *cause = hip.hipGetErrorString(result);
     if (result == hipErrorOutOfMemory)
         return TENON_FAIL(error, TENON_ERROR_NO_MEMORY,
-                          "could not %s: %s; free the GPU of other programs, or lower "
-                          "gpu_memory_utilization",
-                          action, cause);
+                          "could not %s: %s; stop any other program on this GPU", action, cause);
     if (result == hipErrorNoBinaryForGpu || result == hipErrorInvalidImage)
         return TENON_FAIL(error, TENON_ERROR_UNAVAILABLE,
                           "could not %s: %s; build Tenon with the compiler of the installed ROCm",

@@ -14,7 +14,7 @@
 #define HIP_FUNCTIONS(X) \
     X(hipRuntimeGetVersion) X(hipGetErrorString) X(hipGetDeviceCount) X(hipGetDeviceProperties) \
     X(hipSetDevice) X(hipMemGetInfo) X(hipMalloc) X(hipFree) X(hipHostMalloc) X(hipHostFree) \
-    X(hipMemsetAsync) X(hipMemcpyAsync) \
+    X(hipMemsetAsync) X(hipMemcpyAsync) X(hipMemcpy2DAsync) \
     X(hipStreamCreateWithFlags) X(hipStreamDestroy) X(hipStreamSynchronize) \
     X(hipEventCreateWithFlags) X(hipEventDestroy) X(hipEventRecord) X(hipEventQuery) \
     X(hipEventSynchronize) \

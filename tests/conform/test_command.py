@@ -27,9 +27,7 @@ class Conform(ProgramTest):
 
     @unittest.skipIf(IS_SANITIZED, "it takes minutes under the sanitizers")
     def test_cpu_passes_all_that_it_should_claim(self) -> None:
-        check_claims(
-            self, self.report(), WIDE, WIDE | FP8, ["graph.", "cache.far", "attention.far"]
-        )
+        check_claims(self, self.report(), WIDE, WIDE | FP8, ["graph", "cache.far", "attention.far"])
 
     def test_the_portable_kernels_pass(self) -> None:
         words = ["--quick", "--head-size", "80", "--plugin-option", "cpu.kernels=portable"]

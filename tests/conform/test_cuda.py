@@ -24,7 +24,7 @@ class Cuda(ProgramTest):
         if not any(float(capability) <= gpu <= newest for gpu in present):
             self.skipTest(f"no GPU runs {plugin} as {capability}")
         report = json.loads(self.tenon("conform", "--backend", plugin, "--json", *words).stdout)
-        check_claims(self, report, DTYPES, CACHE_DTYPES, [])
+        check_claims(self, report, DTYPES, CACHE_DTYPES, ["ranks."])  # NCCL is optional
 
     def test_sm90(self) -> None:
         self.check("cuda-sm90", "9.0")

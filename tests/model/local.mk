@@ -1,6 +1,6 @@
 check_PROGRAMS += tests/model/test_forward
 model_scripts = tests/model/test_model_folders.py tests/model/test_seeded_models.py \
-	tests/model/test_quantized_folders.py tests/model/test_torch_files.py
+	tests/model/test_quantized_folders.py tests/model/test_ranks.py tests/model/test_torch_files.py
 TESTS += tests/model/test_forward $(model_scripts)
 EXTRA_DIST += $(model_scripts) tests/bench \
 	tests/model/cases.py tests/model/program.py tests/model/seeded_model.py \

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from program import SOURCE_DIR
+from program import BUILD_DIR, SOURCE_DIR
 from rocm_case import PLUGIN, StandInTest, main
 
 sys.path.append(str(SOURCE_DIR / "tests/model"))
@@ -71,6 +71,14 @@ class Models(StandInTest):
 
     def test_mixture_of_experts_in_fp8(self) -> None:
         self.check(Case("qwen2-moe-fp8", "float16", fp8_inputs=True))
+
+    def test_blocks_from_the_cpu_plugin(self) -> None:
+        self.program = BUILD_DIR / "tests/scales/test_moved_blocks"
+        self.tenon(PLUGIN, TENON_PLUGIN_PATH=str(BUILD_DIR / ".libs"))
+
+    def test_two_gpus(self) -> None:
+        self.environment["STAND_IN_GPUS"] = "2"
+        self.check(Case("gptq-act-order", "float16"), "--tensor-parallel-size", "2")
 
     def test_nan_in_an_fp8_weight_does_not_turn_into_a_number(self) -> None:
         case, name = Case("fp8-static", "bfloat16"), "model.layers.1.mlp.down_proj.weight"

@@ -52,7 +52,7 @@ class Probed(StandInTest):
         self.assertIn("version 5.7; install ROCm 6", error)
 
     def test_a_runtime_without_a_gpu_is_named(self) -> None:
-        error = self.probe("--backend", PLUGIN, status=1, STAND_IN_HAS_GPU="0")["error"]
+        error = self.probe("--backend", PLUGIN, status=1, STAND_IN_GPUS="0")["error"]
         self.assertIn("/dev/kfd", error)
 
 

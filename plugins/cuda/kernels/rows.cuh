@@ -28,10 +28,13 @@ extern "C" __global__ void embed(const embed_params p)
     let_next_kernel_start();
     const step_row row = p.rows[blockIdx.x];
     await_earlier_kernels();
-    const uint64_t token = row.token >= 0 ? row.token : p.last_tokens[-1 - row.token];
+    const uint64_t index =
+        (row.token >= 0 ? row.token : p.last_tokens[-1 - row.token]) - p.first_token;
     for (uint32_t column = threadIdx.x * VECTOR_HALVES; column < p.stride;
          column += blockDim.x * VECTOR_HALVES) {
-        vector x = vector::load(p.dtype, p.table + token * p.stride + column);
+        vector x = index < p.token_count
+                       ? vector::load(p.dtype, p.table + index * p.stride + column)
+                       : vector{};
         if (p.positions) {
             const vector learned =
                 vector::load(p.dtype, p.positions + uint64_t{row.position} * p.stride + column);

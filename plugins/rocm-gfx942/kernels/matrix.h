@@ -69,14 +69,15 @@ KERNEL(pack_rows, WAVE_LANES, pack_params)
 KERNEL(embed, BLOCK_THREADS, embed_params)
 {
     const step_row row = p.rows[block_x()];
-    const uint32_t token = row.token < 0 ? p.last_tokens[-1 - row.token] : row.token;
+    const uint32_t token =
+        (row.token < 0 ? p.last_tokens[-1 - row.token] : row.token) - p.first_token;
     const uint32_t steps = (p.stride + STEP_COLUMNS - 1) / STEP_COLUMNS;
     for (uint32_t i = thread_index(); i < p.stride / VECTOR_HALVES; i += BLOCK_THREADS) {
         const auto look_up = [&](const uint16_t *table, uint32_t index) {
             return load_halves(p.dtype,
                                table + piece_place(FORMAT_HALF, steps, index, i) * VECTOR_HALVES);
         };
-        floats8 x = look_up(p.table, token);
+        floats8 x = token < p.token_count ? look_up(p.table, token) : floats8{};
         if (p.positions)
             x += look_up(p.positions, row.position);
         store_halves(p.dtype, p.output + uint64_t{block_x()} * p.stride + i * VECTOR_HALVES, x);

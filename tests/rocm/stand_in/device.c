@@ -1,8 +1,28 @@
 /* The device's description, which STAND_IN_* variables can change. */
 #include "stand_in.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static _Thread_local int chosen_device;
+
+int turn_begin(void)
+{
+    return pthread_mutex_lock(&lock);
+}
+
+void turn_end(const int *turn)
+{
+    (void)turn;
+    pthread_mutex_unlock(&lock);
+}
+
+int current_device(void)
+{
+    return chosen_device;
+}
 
 hipError_t refuse(hipError_t result, const char *why)
 {
@@ -29,13 +49,16 @@ hipError_t hipRuntimeGetVersion(int *runtimeVersion)
 
 hipError_t hipGetDeviceCount(int *count)
 {
-    *count = setting("STAND_IN_HAS_GPU", 1) != 0;
+    *count = (int)setting("STAND_IN_GPUS", 1);
     return *count ? hipSuccess : hipErrorNoDevice;
 }
 
 hipError_t hipSetDevice(int deviceId)
 {
-    return deviceId == 0 ? hipSuccess : hipErrorInvalidDevice;
+    if (deviceId >= setting("STAND_IN_GPUS", 1) || deviceId >= MAX_DEVICES)
+        return hipErrorInvalidDevice;
+    chosen_device = deviceId;
+    return hipSuccess;
 }
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *prop, int deviceId)
@@ -48,5 +71,5 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *prop, int deviceId)
     };
     snprintf(prop->gcnArchName, sizeof prop->gcnArchName, "%s:sramecc+:xnack-",
              architecture ? architecture : "gfx942");
-    return hipSetDevice(deviceId);
+    return deviceId < setting("STAND_IN_GPUS", 1) ? hipSuccess : hipErrorInvalidDevice;
 }

@@ -16,10 +16,11 @@ typedef struct allocation {
     uint8_t *mapping, *start;
     size_t usable_bytes, bytes; /* of the mapping, before its guard page; from `start` */
     memory_kind kind;
+    int device;
 } allocation;
 
 static allocation *allocations;
-static size_t device_bytes;
+static size_t device_bytes[MAX_DEVICES];
 
 static size_t page_bytes(void)
 {
@@ -33,10 +34,12 @@ static size_t rounded_up(size_t count, size_t unit)
 
 memory_kind memory_kind_of(const void *start, size_t bytes)
 {
+    TAKE_TURN;
     for (const allocation *a = allocations; a; a = a->next) {
         const size_t offset = (uintptr_t)start - (uintptr_t)a->start;
         if (offset <= a->bytes)
-            return bytes <= a->bytes - offset ? a->kind : MEMORY_NONE;
+            return bytes <= a->bytes - offset && a->device == current_device() ? a->kind
+                                                                               : MEMORY_NONE;
     }
     unsigned char is_resident;
     void *page = (uint8_t *)start - (uintptr_t)start % page_bytes();
@@ -66,12 +69,13 @@ void memory_fill(void *start, int value, size_t bytes)
 
 static hipError_t allocate(void **pointer, size_t bytes, memory_kind kind)
 {
+    TAKE_TURN;
     *pointer = NULL;
     if (queue_is_capturing())
         return queue_finish();
     if (bytes == 0)
         return hipSuccess;
-    if (kind == MEMORY_DEVICE && bytes > DEVICE_BYTES - device_bytes)
+    if (kind == MEMORY_DEVICE && bytes > DEVICE_BYTES - device_bytes[current_device()])
         return hipErrorOutOfMemory;
 
     const size_t usable = rounded_up(bytes, page_bytes());
@@ -87,15 +91,16 @@ static hipError_t allocate(void **pointer, size_t bytes, memory_kind kind)
     const size_t open_bytes = kind == MEMORY_DEVICE ? 0 : usable;
     mprotect(mapping + open_bytes, usable + page_bytes() - open_bytes, PROT_NONE);
 
-    *a = (allocation){allocations, mapping, start, usable, bytes, kind};
+    *a = (allocation){allocations, mapping, start, usable, bytes, kind, current_device()};
     allocations = a;
-    device_bytes += kind == MEMORY_DEVICE ? bytes : 0;
+    device_bytes[a->device] += kind == MEMORY_DEVICE ? bytes : 0;
     *pointer = start;
     return hipSuccess;
 }
 
 static hipError_t release(void *pointer, memory_kind kind)
 {
+    TAKE_TURN;
     const hipError_t finished = queue_finish();
     if (finished != hipSuccess)
         return finished;
@@ -104,7 +109,7 @@ static hipError_t release(void *pointer, memory_kind kind)
         if (a->start != pointer || a->kind != kind)
             continue;
         munmap(a->mapping, a->usable_bytes + page_bytes());
-        device_bytes -= kind == MEMORY_DEVICE ? a->bytes : 0;
+        device_bytes[a->device] -= kind == MEMORY_DEVICE ? a->bytes : 0;
         *link = a->next;
         free(a);
         return hipSuccess;
@@ -136,7 +141,7 @@ hipError_t hipHostFree(void *ptr)
 hipError_t hipMemGetInfo(size_t *free, size_t *total)
 {
     *total = DEVICE_BYTES;
-    *free = DEVICE_BYTES - device_bytes;
+    *free = DEVICE_BYTES - device_bytes[current_device()];
     return hipSuccess;
 }
 
@@ -160,4 +165,18 @@ hipError_t hipMemcpyAsync(void *dst, const void *src, size_t sizeBytes, hipMemcp
     const hipError_t added =
         queue_add(stream, &(command){COMMAND_COPY, dst, src, .bytes = sizeBytes});
     return added == hipSuccess && host == MEMORY_PAGEABLE ? queue_finish() : added;
+}
+
+hipError_t hipMemcpy2DAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                            size_t height, hipMemcpyKind kind, hipStream_t stream)
+{
+    if (kind != hipMemcpyDeviceToDevice || !height || width > dpitch || width > spitch ||
+        memory_kind_of(dst, (height - 1) * dpitch + width) != MEMORY_DEVICE ||
+        memory_kind_of(src, (height - 1) * spitch + width) != MEMORY_DEVICE)
+        return refuse(hipErrorInvalidValue, "a copy of rows beyond the device's memory");
+    hipError_t result = hipSuccess;
+    for (size_t row = 0; row < height && result == hipSuccess; row++)
+        result = queue_add(stream, &(command){COMMAND_COPY, (uint8_t *)dst + row * dpitch,
+                                              (const uint8_t *)src + row * spitch, .bytes = width});
+    return result;
 }
