@@ -1,5 +1,12 @@
 AC_PREREQ([2.69])
 AC_INIT([Tenon], [0.1.0], [], [tenon])
+
+# Autoconf deletes core dumps by name. On our folder of that name it would complain, and then leave
+# its own scratch files behind.
+rm() {
+    if test "$1 $2" = "-f core"; then shift 2; command rm -f "$@"; else command rm "$@"; fi
+}
+
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_CONFIG_HEADERS([config.h])
