@@ -7,6 +7,7 @@
 
 enum {
     TASK_ROWS = 32,
+    BATCH = 32,
 };
 
 typedef struct write_job {
@@ -15,8 +16,7 @@ typedef struct write_job {
 } write_job;
 
 typedef struct tally {
-    float maximum;
-    uint32_t saturations;
+    uint32_t maximum_bits, saturations;
 } tally;
 
 static void norm_and_rotate(const write_job *job, float *head, const tenon_weight *norm, size_t row)
@@ -39,30 +39,46 @@ static void subtract_offset(const tenon_cache *cache, size_t layer, size_t kv_he
         key[i] -= offset[i];
 }
 
+/* A fixed count and no branches, so that compilers vectorize it. */
+SPECIALIZED tally encode_batch(tenon_dtype dtype, const float values[BATCH], float scale,
+                               uint32_t codes[BATCH], tally seen)
+{
+    const float limit = number_decode(dtype, number_formats[dtype].max_code);
+    const bool saturates = number_is_fp8(dtype) || dtype == TENON_DTYPE_FLOAT16;
+    for (size_t i = 0; i < BATCH; i++) {
+        const uint32_t magnitude =
+            select_bits(isnan(values[i]), 0, float_to_bits(fabsf(values[i])));
+        const float scaled = number_is_fp8(dtype) ? values[i] / scale : values[i];
+        const bool is_beyond = fabsf(scaled) > limit;
+        const uint32_t stored = select_bits(
+            is_beyond & saturates, float_to_bits(copysignf(limit, scaled)), float_to_bits(scaled));
+        seen.maximum_bits = MAX(magnitude, seen.maximum_bits);
+        seen.saturations += is_beyond;
+        codes[i] = number_encode(dtype, float_from_bits(stored));
+    }
+    return seen;
+}
+
 SPECIALIZED tally store_vector(tenon_dtype dtype, const tenon_cache *cache, size_t head_index,
                                size_t place, const float *values, size_t size, tally seen)
 {
-    const float scale = cache->heads[head_index].scale;
-    const float limit = number_decode(dtype, number_formats[dtype].max_code);
-    const bool saturates = number_is_fp8(dtype) || dtype == TENON_DTYPE_FLOAT16;
     const cache_side side = head_index % CACHE_SIDES;
     uint8_t *panel = cache_panel(cache, head_index, place);
-    for (size_t i = 0; i < size; i++) {
-        seen.maximum = MAX(fabsf(values[i]), seen.maximum);
-        float stored = number_is_fp8(dtype) ? values[i] / scale : values[i];
-        if (fabsf(stored) > limit) {
-            seen.saturations++;
-            stored = saturates ? copysignf(limit, stored) : stored;
-        }
-        number_store_code(dtype, panel, cache_element(side, place, i, size),
-                          number_encode(dtype, stored));
+    float padded[MAX_HEAD_SIZE + BATCH];
+    memcpy(padded, values, size * sizeof(float));
+    memset(padded + size, 0, BATCH * sizeof(float));
+    for (size_t first = 0; first < size; first += BATCH) {
+        uint32_t codes[BATCH];
+        seen = encode_batch(dtype, padded + first, cache->heads[head_index].scale, codes, seen);
+        for (size_t i = 0; i < MIN(BATCH, size - first); i++)
+            number_store_code(dtype, panel, cache_element(side, place, first + i, size), codes[i]);
     }
     return seen;
 }
 
 static void report(cache_head *head, tally seen)
 {
-    const uint32_t bits = float_to_bits(seen.maximum);
+    const uint32_t bits = seen.maximum_bits;
     uint32_t known = head->maximum_bits;
     while (bits > known && !atomic_compare_exchange_weak(&head->maximum_bits, &known, bits))
         continue;

@@ -42,10 +42,13 @@ class Conform(ProgramTest):
         for name, needed in needs.items():
             words = ["conform", *CPU, "--json", "--quick", "--head-size", "80", "--dtype=float16"]
             words += ["--plugin-option", f"cpu.kernels={name}"]
+            least = 50
+            if name == "avx512":  # where it runs, the other tests take it by default
+                words, least = [*words, "--cases", "attention.mixed"], 0
             if needed <= flags:
                 result = self.tenon(*words)
                 self.assertIn(f"{name} kernels on", result.stderr)
-                self.assertGreater(json.loads(result.stdout)["passed"], 50)
+                self.assertGreater(json.loads(result.stdout)["passed"], least)
             else:
                 self.assertIn("this processor lacks", self.tenon(*words, status=2).stderr)
 
