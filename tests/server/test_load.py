@@ -79,6 +79,18 @@ class Load(ServerCase):
         ):
             self.assertEqual(server.metric(name), 0)
 
+    def test_more_schemas_at_once_than_their_cache_holds(self) -> None:
+        server = self.serve(backend="lagging")
+
+        def answer(number: int) -> int:
+            wanted = {"type": "json_schema", "json_schema": {"schema": {"const": number}}}
+            reply = server.post(COMPLETIONS, prompt="x", response_format=wanted)
+            return json.loads(reply["choices"][0]["text"])
+
+        numbers = [number // 2 for number in range(600)]
+        with ThreadPoolExecutor(50) as clients:
+            self.assertEqual(list(clients.map(answer, numbers)), numbers)
+
     def test_slow_readers_delay_nobody_and_lose_nothing(self) -> None:
         server = self.serve(LONG_NAME, f"--num-gpu-blocks-override={64 * 7}")
         server.post(COMPLETIONS, **WORDY)  # commits the cache's memory

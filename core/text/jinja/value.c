@@ -38,7 +38,7 @@ jinja_value jinja_sequence(jinja_kind kind, jinja_list list)
     return (jinja_value){.kind = kind, .list = list};
 }
 
-jinja_value jinja_pair(jinja_run *run, jinja_value first, jinja_value second)
+static jinja_value pair_of(jinja_run *run, jinja_value first, jinja_value second)
 {
     jinja_list items = {0};
     jinja_push(run, &items, first);
@@ -109,8 +109,7 @@ jinja_list jinja_entries(jinja_run *run, const jinja_dict *dict)
 {
     jinja_list entries = {0};
     for (size_t i = 0; i < dict->values.count; i++)
-        jinja_push(run, &entries,
-                   jinja_pair(run, jinja_at(dict->keys, i), jinja_at(dict->values, i)));
+        jinja_push(run, &entries, pair_of(run, jinja_at(dict->keys, i), jinja_at(dict->values, i)));
     return entries;
 }
 

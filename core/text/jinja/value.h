@@ -66,7 +66,6 @@ jinja_value jinja_string(jinja_text text);
 /* Borrows the template's own text. */
 jinja_value jinja_word(jinja_run *run, const char *word);
 jinja_value jinja_sequence(jinja_kind kind, jinja_list list);
-jinja_value jinja_pair(jinja_run *run, jinja_value first, jinja_value second);
 /* A dict or a namespace. */
 jinja_value jinja_mapping(jinja_run *run, jinja_kind kind, jinja_dict entries);
 
