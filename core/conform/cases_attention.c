@@ -171,6 +171,22 @@ static void many_sequences(trial *t)
     check(t, (layer_spec){.group = 2, .kv_heads = 1}, sequences, count);
 }
 
+/* More chunks than an accelerator has processors, so that each takes several in a row. The scores
+ * are spread widely enough for a late key to outweigh all before it many times over. */
+static void many_prompts(trial *t)
+{
+    test_sequence sequences[170];
+    const uint32_t count = t->quick || t->target->info.is_host ? 6 : ARRAY_LENGTH(sequences);
+    for (uint32_t s = 0; s < count; s++) {
+        sequences[s].rows = s % 40 == 5 ? trial_between(t, 60, 70) : trial_between(t, 2, 4);
+        sequences[s].length = sequences[s].rows + trial_between(t, 0, s % 5 == 0 ? 300 : 20);
+    }
+    test_attention layer =
+        create_layer(t, (layer_spec){.group = 2, .kv_heads = 4}, sequences, count);
+    layer.scale *= 8;
+    check_random_step(t, &layer, sequences, count);
+}
+
 static void block_sizes(trial *t)
 {
     static const uint32_t sizes[] = {1, 8, 16, 24, 32, 64, 128, 256};
@@ -197,7 +213,9 @@ static void far_blocks(trial *t)
 
 static void head_norm(trial *t)
 {
+    static const test_sequence decodes[] = {{1, 40}, {1, 1}, {1, 64}};
     check_mixed(t, (layer_spec){.head_norm = true});
+    check(t, (layer_spec){.head_norm = true}, LIST(decodes));
 }
 
 /* A step of decodes alone, or keys that are not rotated, may take another way into the cache. */
@@ -397,6 +415,7 @@ const conform_case attention_cases[] = {
     CONFORM_CASE("attention.long_decode", long_decode, SPREAD_ALL, SPREAD_EACH),
     CONFORM_CASE("attention.long_prefill", long_prefill, SPREAD_PAIRS, SPREAD_DTYPES),
     CONFORM_CASE("attention.many_sequences", many_sequences, SPREAD_PAIRS, SPREAD_DTYPES),
+    CONFORM_CASE("attention.many_prompts", many_prompts, SPREAD_EACH, SPREAD_ONCE),
     CONFORM_CASE("attention.block_sizes", block_sizes, SPREAD_PAIRS, SPREAD_EACH),
     CONFORM_CASE("attention.far_blocks", far_blocks, SPREAD_PAIRS, SPREAD_ONCE),
     CONFORM_CASE("attention.large_scores", large_scores, SPREAD_PAIRS, SPREAD_DTYPES),

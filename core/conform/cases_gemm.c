@@ -124,6 +124,26 @@ static void integer_weights(trial *t)
     product_check(t, (product_spec){37, {19}, .format = formats[1]});
 }
 
+/* More tiles than an accelerator has processors, which may call for other kernels and schedules.
+ * The host would only take longer. */
+static void check_wide(trial *t, test_weight_format format, uint32_t ffn_rows)
+{
+    const uint32_t shrink = t->quick || t->target->info.is_host ? 32 : 1;
+    const uint32_t linear_counts[] = {256 / shrink, 0}, ffn_counts[] = {ffn_rows / shrink, 0};
+    product_check(
+        t, (product_spec){128, {6144 / shrink}, .row_counts = linear_counts, .format = format});
+    product_check(t, (product_spec){256, .ffn_size = 4608 / shrink, NORMED,
+                                    .row_counts = ffn_counts, .format = format});
+}
+
+static void wide_fp8(trial *t)
+{
+    const tenon_dtype fp8 = TENON_DTYPE_FP8_E4M3FN;
+    check_wide(t, (test_weight_format){fp8, WHOLE, WHOLE, .input_scaling = TENON_INPUT_STATIC},
+               530);
+    check_wide(t, (test_weight_format){fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW}, 500);
+}
+
 /* ---- Experts ---- */
 
 static void check_routed(trial *t, test_weight_format format)
@@ -165,6 +185,8 @@ const conform_case gemm_cases[] = {
     CONFORM_CASE("ffn.ungated", ungated, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_UNGATED_FFN),
     CONFORM_CASE("weights.fp8", fp8_weights, SPREAD_DTYPES, SPREAD_DTYPES,
+                 .features = TENON_FEATURE_FP8_WEIGHTS),
+    CONFORM_CASE("weights.wide_fp8", wide_fp8, SPREAD_ONCE, SPREAD_ONCE,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("weights.integer", integer_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),

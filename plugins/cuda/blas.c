@@ -104,18 +104,20 @@ static tenon_status describe(description *d, const blas_product *p, tenon_error 
                                                 &p->bias, sizeof p->bias));
     }
 #if BUILT_VERSION >= ROW_SCALES_VERSION
-    if (p->dtype == TENON_DTYPE_FP8_E4M3FN) {
+    if (p->dtype == TENON_DTYPE_FP8_E4M3FN && !p->has_tensor_scales) {
         const int32_t by_row = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
         BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
                                                 &by_row, sizeof by_row));
         BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
                                                 &by_row, sizeof by_row));
+    }
+#endif
+    if (p->dtype == TENON_DTYPE_FP8_E4M3FN) {
         BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
                                                 &p->weight_scales, sizeof p->weight_scales));
         BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
                                                 &p->input_scales, sizeof p->input_scales));
     }
-#endif
     BLAS_TRY(cublasLtMatrixLayoutCreate(&d->weight, type, p->depth, p->width, p->depth));
     BLAS_TRY(cublasLtMatrixLayoutCreate(&d->input, type, p->depth, p->rows, p->depth));
     BLAS_TRY(cublasLtMatrixLayoutCreate(&d->output, data_type(p->output_dtype), p->width, p->rows,

@@ -18,7 +18,8 @@ typedef struct cuda_blas {
 typedef struct blas_product {
     const void *input, *weight;
     const void *bias;                          /* of the output's type; or NULL */
-    const float *input_scales, *weight_scales; /* one for each row; FP8 only */
+    const float *input_scales, *weight_scales; /* FP8 only: one for each row, or */
+    bool has_tensor_scales;                    /* one for each matrix */
     void *output;
     uint32_t rows, width, depth;
     tenon_dtype dtype, output_dtype;

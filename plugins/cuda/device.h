@@ -30,6 +30,8 @@ struct tenon_device {
     workspace work;
     plan_summary step; /* the one last planned; it has no rows before that */
     plan_lists lists;  /* its lists, on the GPU */
+    deferred_work *deferred;
+    layer_params layer; /* from the last cache.write on */
 };
 
 #endif

@@ -37,7 +37,7 @@ static tenon_status run_network(tenon_device *device, const network *net, operan
         .dtype = device->work.dtype,
         .stride = padded_width(net->up->rows) * (has_both ? 2 : 1),
         .applies_gate = is_fused,
-
+        .scales = is_fused ? operand_static_scales(net->down) : NULL,
     };
     TENON_TRY(operand_multiply(device, rows, net->up, &inner, error));
     rows.pending = (operand_params){
@@ -50,6 +50,7 @@ static tenon_status run_network(tenon_device *device, const network *net, operan
         .applies_nonlinearity = !is_fused,
         .nonlinearity = net->nonlinearity,
     };
+    rows.is_rounded = inner.scales != NULL;
     return operand_multiply(device, rows, net->down, output, error);
 }
 
@@ -154,7 +155,6 @@ tenon_status ffn_run(tenon_device *device, const tenon_ffn_args *args, tenon_err
         .values = args->output->data,
         .dtype = args->output->dtype,
         .stride = args->output->stride,
-
     };
     if (args->router)
         return run_experts(device, args, rows, &output, error);

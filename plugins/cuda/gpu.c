@@ -222,9 +222,10 @@ tenon_status gpu_read_constant(const gpu_context *gpu, CUmodule module, const ch
 tenon_status gpu_launch(const gpu_context *gpu, const launch *what, tenon_error *error)
 {
     /* Only Hopper's images wait for earlier kernels themselves; see await_earlier_kernels. */
-    CUlaunchAttribute overlap = {
-        .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-        .value.programmaticStreamSerializationAllowed = 1,
+    CUlaunchAttribute attributes[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+         .value.programmaticStreamSerializationAllowed = 1},
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {2, 1, 1}},
     };
     const CUlaunchConfig config = {
         .gridDimX = what->blocks,
@@ -235,8 +236,8 @@ tenon_status gpu_launch(const gpu_context *gpu, const launch *what, tenon_error 
         .blockDimZ = 1,
         .sharedMemBytes = what->shared_bytes,
         .hStream = gpu->stream,
-        .attrs = &overlap,
-        .numAttrs = gpu->kernel_capability == CAPABILITY_HOPPER,
+        .attrs = attributes,
+        .numAttrs = gpu->kernel_capability == CAPABILITY_HOPPER ? 1 + what->is_paired : 0,
     };
     void *params[] = {(void *)what->params};
     return driver_check(driver.cuLaunchKernelEx(&config, what->kernel, params, NULL),

@@ -9,7 +9,7 @@ noinst_LTLIBRARIES += libcudahost.la
 libcudahost_la_CPPFLAGS = $(CUDA_HOST_CPPFLAGS)
 libcudahost_la_LIBADD = -ldl -lm
 libcudahost_la_SOURCES = $(GPU_SOURCES) \
-	plugins/cuda/attention.c \
+	plugins/cuda/attention.c plugins/cuda/attention.h \
 	plugins/cuda/blas.c plugins/cuda/blas.h \
 	plugins/cuda/context.h \
 	plugins/cuda/device.c plugins/cuda/device.h \
@@ -58,7 +58,8 @@ CUDA_TARGET_89 = 'arch=compute_89,code=[sm_89,compute_89]'
 CUDA_TARGET_90 = arch=compute_90a,code=sm_90a
 cuda_module = $(basename $(@F))
 cuda_variant = $(patsubst attention_%,-DHEAD_SIZE=%, \
-	$(patsubst product_%,-DFORMAT_OF_MODULE=FORMAT_%,$(filter-out common,$(cuda_module))))
+	$(patsubst product_%,-DFORMAT_OF_MODULE=FORMAT_%,$(filter-out common,$(cuda_module)))) \
+	$(if $(filter product_FP8 product_FP8_BLOCK,$(cuda_module)),-DFOR_FP8_CORES)
 
 $(CUDA_FATBINS):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all \

@@ -29,6 +29,12 @@ tenon_status operand_from_args(const tenon_device *device, const tenon_operand *
     return weight_as_gains(args->norm, width, &result->pending.gains, error);
 }
 
+const float *operand_static_scales(const tenon_weight *weight)
+{
+    const weight_slab *slab = &weight->slabs[0];
+    return weight->slab_count == 1 && slab->depth == weight->columns ? slab->static_scales : NULL;
+}
+
 static bool has_arithmetic(const operand *rows)
 {
     return rows->pending.gains || rows->pending.applies_nonlinearity;
@@ -85,9 +91,11 @@ static tenon_status stage(tenon_device *device, const operand *rows, const weigh
 {
     const product_scratch *scratch = &device->work.products;
     operand_params params = rows->pending;
-    *input = (product_input){params.input, params.input_stride * 2, rows->rows, rows->tile_tokens};
+    *input = (product_input){params.input, params.input_stride * (rows->is_rounded ? 1 : 2),
+                             rows->rows, rows->tile_tokens, rows->is_rounded};
     const bool takes_fp8 = slab->scaling != TENON_INPUT_WIDE;
-    if (!has_arithmetic(rows) && !params.fan_out && !takes_fp8 && !slab->order)
+    if (rows->is_rounded ||
+        (!has_arithmetic(rows) && !params.fan_out && !takes_fp8 && !slab->order))
         return TENON_OK;
 
     params.output = scratch->staged;

@@ -10,7 +10,11 @@ typedef struct operand {
     operand_params pending; /* its source half */
     uint32_t rows;          /* with experts, choices */
     uint32_t tile_tokens;   /* as in product_input */
+    bool is_rounded;        /* `pending.input` already holds the FP8 codes that the weight wants */
 } operand;
+
+/* The static scales of a weight whose input its producer can round to FP8; else NULL. */
+const float *operand_static_scales(const tenon_weight *weight);
 
 tenon_status operand_from_args(const tenon_device *device, const tenon_operand *args,
                                uint32_t width, tenon_rows which, operand *result,

@@ -39,6 +39,7 @@ static tiling cut_up(const tenon_device *device, const weight_slab *slab, uint32
         .shapes = device->products[slab->format].shapes,
         .processor_count = device->gpu.processor_count,
         .shared_bytes = device->gpu.shared_bytes,
+        .is_hopper = device->gpu.kernel_capability == CAPABILITY_HOPPER,
         .rows = rows,
         .tokens = tokens,
     });
@@ -49,22 +50,35 @@ uint32_t product_tile_tokens(const tenon_device *device, const weight_slab *slab
     return device->products[slab->format].shapes[cut_up(device, slab, rows, 0).shape_index].tokens;
 }
 
+/* Whether tiles of 128 x 128, which are cuBLASLt's, would leave much of the GPU idle. */
+static bool fills_badly(const tenon_device *device, const weight_slab *slab, uint32_t rows)
+{
+    const uint32_t tiles = divide_up(rows, 128) * divide_up(slab->width, 128);
+    return rows < 0.88 * round_up(rows, 128) ||
+           tiles < 0.7 * round_up(tiles, device->gpu.processor_count);
+}
+
 /* cuBLASLt writes whole padded rows, so it serves only a slab that is all of a dense weight. Our
- * kernels replace it where they measure faster: on Hopper, while weights' traffic is the limit. */
-static bool prefers_blas(const tenon_device *device, const weight_slab *slab, uint32_t rows)
+ * kernels replace it where they measure faster. On Hopper that is while weights' traffic is the
+ * limit, and in FP8 also where they save the gate's kernel or fit their tiles better. */
+static bool prefers_blas(const tenon_device *device, const weight_slab *slab,
+                         const product_input *input)
 {
     const bool is_hopper = device->gpu.kernel_capability == CAPABILITY_HOPPER;
     if (!slab->is_whole)
         return false;
     if (slab->format == FORMAT_HALF)
-        return !is_hopper || rows > (slab->is_interleaved ? 64 : 32);
-    return slab->format == FORMAT_FP8 && is_hopper && device->blas.has_row_scales &&
-           slab->width % 16 == 0 && !slab->has_bias && rows > 128;
+        return !is_hopper || input->rows > (slab->is_interleaved ? 64 : 32);
+    const bool can_scale =
+        slab->has_tensor_scales || (device->blas.has_row_scales && !input->lacks_scales);
+    return slab->format == FORMAT_FP8 && is_hopper && can_scale && slab->width % 16 == 0 &&
+           !slab->has_bias && !slab->is_interleaved && input->rows > 128 &&
+           !fills_badly(device, slab, input->rows);
 }
 
 bool product_can_gate(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
-    return slab->is_interleaved && !prefers_blas(device, slab, rows);
+    return slab->is_interleaved && !prefers_blas(device, slab, &(product_input){.rows = rows});
 }
 
 static tenon_status run_blas(tenon_device *device, const weight_slab *slab,
@@ -75,7 +89,9 @@ static tenon_status run_blas(tenon_device *device, const weight_slab *slab,
         .input = input->values,
         .weight = slab->data,
         .bias = output->dtype == TENON_DTYPE_FLOAT32 ? (void *)slab->bias : slab->half_bias,
-        .input_scales = device->work.products.input_scales,
+        .input_scales =
+            slab->has_tensor_scales ? slab->static_scales : device->work.products.input_scales,
+        .has_tensor_scales = slab->has_tensor_scales,
         .weight_scales = slab->row_scales,
         .output = output->values,
         .rows = input->rows,
@@ -119,6 +135,7 @@ static product_params gather_params(const tenon_device *device, const weight_sla
         .bias = slab->bias,
         .block_scales = slab->block_scales,
         .input_scales = scratch->input_scales,
+        .static_scales = slab->static_scales,
         .input_scale_stride = scratch->scale_stride,
         .tile_bytes = slab->tile_bytes,
         .set_shift = slab->set_shift,
@@ -132,15 +149,15 @@ static product_params gather_params(const tenon_device *device, const weight_sla
         .is_aligned = output->dtype != TENON_DTYPE_FLOAT32 &&
                       (slab->is_whole || (slab->first_column | slab->columns) % VECTOR_HALVES == 0),
         .applies_gate = output->applies_gate,
+        .output_scales = output->scales,
         .partials = scratch->partials,
-
     };
 }
 
 tenon_status product_run(tenon_device *device, const weight_slab *slab, const product_input *input,
                          const product_output *output, tenon_error *error)
 {
-    if (prefers_blas(device, slab, input->rows))
+    if (prefers_blas(device, slab, input))
         return run_blas(device, slab, input, output, error);
 
     const product_kernels *kernels = &device->products[slab->format];
@@ -152,18 +169,24 @@ tenon_status product_run(tenon_device *device, const weight_slab *slab, const pr
         input->rows <= kernels->shapes[cut.shape_index].tokens * slab->expert_count;
     params.stage_bytes = cut.stage_bytes;
     params.max_sharers = cut.max_sharers;
+    params.pairing = cut.pairing;
     /* The copy engine is slow to fill in rows that are not there. */
     params.box_rows = smaller(kernels->shapes[cut.shape_index].tokens, params.rows);
     if (device->gpu.kernel_capability == CAPABILITY_HOPPER) {
         TENON_TRY(describe_rows(params.input_map, input->values, input->row_bytes, params.rows,
-                                params.box_rows, error));
+                                params.box_rows >> (cut.pairing == PAIRING_SHARES_INPUTS), error));
         if (!is_packed(slab->format))
             TENON_TRY(describe_rows(params.weight_map, slab->data, slab->row_bytes,
-                                    (uint64_t)slab->expert_count * slab->width, TILE_ROWS, error));
+                                    (uint64_t)slab->expert_count * slab->width,
+                                    TILE_ROWS >> (cut.pairing == PAIRING_SHARES_WEIGHTS), error));
     }
     const launch multiply = {
-        kernels->kernels[cut.shape_index], .blocks = cut.blocks, .threads = PRODUCT_THREADS,
-        .shared_bytes = cut.shared_bytes,  .params = &params,
+        kernels->kernels[cut.shape_index],
+        .blocks = cut.blocks,
+        .threads = PRODUCT_THREADS,
+        .shared_bytes = cut.shared_bytes,
+        .is_paired = cut.pairing != PAIRING_NONE,
+        .params = &params,
     };
     return gpu_launch(&device->gpu, &multiply, error);
 }

@@ -11,6 +11,7 @@ typedef struct product_input {
     uint32_t row_bytes;
     uint32_t rows;        /* with experts, how many choices there are at most */
     uint32_t tile_tokens; /* with experts, what the sort made tiles of; else 0 */
+    bool lacks_scales;    /* FP8 that its producer rounded, leaving no scale for each row */
 } product_input;
 
 typedef struct product_output {
@@ -18,7 +19,7 @@ typedef struct product_output {
     tenon_dtype dtype;
     uint32_t stride;
     bool applies_gate;
-
+    const float *scales; /* as product_params.output_scales */
 } product_output;
 
 /* Once for each format, outside steps. */

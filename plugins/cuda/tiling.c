@@ -12,14 +12,17 @@ enum {
 };
 
 /* A processor's rates for each clock, and costs in clocks. Only their ratios matter. */
-static const double half_products = 1800, l2_bytes = 40, memory_bytes = 14;
-static const double tile_clocks = 1000, trip_clocks = 1500, widening_clocks = 500;
+static const double half_products = 2048, l2_bytes = 36, memory_bytes = 14;
+static const double tile_clocks = 1000, trip_clocks = 1500, widening_clocks = 500,
+                    promoting_clocks = 230;
 
 static uint32_t stage_bytes(const weight_slab *slab, product_shape shape)
 {
     const uint32_t inputs = (is_packed(slab->format) ? 2 : 1) * shape.tokens * TILE_ROW_BYTES;
     const uint32_t scales =
-        slab->format == FORMAT_FP8_BLOCK ? shape.tokens * (uint32_t)sizeof(float) : 0;
+        slab->scaling == TENON_INPUT_PER_ROW || slab->scaling == TENON_INPUT_PER_GROUP
+            ? shape.tokens * (uint32_t)sizeof(float)
+            : 0;
     return round_up(inputs + shape.stack * slab->tile_bytes + scales, 1024);
 }
 
@@ -45,8 +48,13 @@ static double estimate(const tiling_problem *problem, product_shape shape, const
                             : shape.stack == 1       ? widening_clocks
                                                      : widening_clocks / 2;
     const double together = (double)cut->blocks / problem->processor_count;
-    const double step = fmax(products / half_products * together + widening,
-                             cut->stage_bytes / l2_bytes * together);
+    const double weights = shape.stack * slab->tile_bytes, inputs = cut->stage_bytes - weights;
+    const double loaded = weights / (cut->pairing == PAIRING_SHARES_WEIGHTS ? 2 : 1) +
+                          inputs / (cut->pairing == PAIRING_SHARES_INPUTS ? 2 : 1);
+    const bool promotes = slab->format == FORMAT_FP8 || slab->format == FORMAT_FP8_BLOCK;
+    const double step =
+        fmax(products / half_products * together + (promotes ? promoting_clocks : widening),
+             loaded / l2_bytes * together);
     const double sum_bytes = 4.0 * rows * smaller(shape.tokens, problem->rows);
     const double tile = slab->steps * step + tile_clocks + sum_bytes / l2_bytes;
 
@@ -57,7 +65,7 @@ static double estimate(const tiling_problem *problem, product_shape shape, const
         last_round = tile / sharers +
                      trip_clocks * divide_up(sharers, 4) *
                          divide_up(shape.stack * shape.tokens / 16, sharers) +
-                     2 * sum_bytes / l2_bytes;
+                     (1 + 2 * log2(sharers)) * sum_bytes / l2_bytes;
     const double read =
         (double)slab->data_bytes / slab->expert_count * smaller(slab->expert_count, problem->rows);
     const double clocks = rounds * tile + last_round;
@@ -77,7 +85,8 @@ static tiling lay_out(const tiling_problem *problem, uint32_t shape_index)
                                   : 1;
     const uint32_t room =
         is_small ? smaller(problem->shared_bytes, SMALL_BLOCK_BYTES) : problem->shared_bytes;
-    const uint32_t turning = TILE_ROWS / 16 * TURNING_BYTES;
+    const uint32_t turning =
+        problem->is_hopper ? smaller(shape.tokens, TURNED_TOKENS) * TURNING_BYTES : 0;
 
     tiling cut = {
         .shape_index = shape_index,
@@ -92,6 +101,20 @@ static tiling lay_out(const tiling_problem *problem, uint32_t shape_index)
     return cut;
 }
 
+/* Pairs need whole boxes to halve, and an even number of tiles in their direction. */
+static bool can_pair(const tiling_problem *problem, product_shape shape, block_pairing pairing)
+{
+    const weight_slab *slab = problem->slab;
+    if (pairing == PAIRING_NONE)
+        return true;
+    if (!problem->is_hopper || problem->processor_count % 2 != 0 ||
+        shape.tokens < LEAST_PAIRED_TOKENS || problem->rows < shape.tokens)
+        return false;
+    if (pairing == PAIRING_SHARES_WEIGHTS)
+        return slab->is_whole && divide_up(problem->rows, shape.tokens) % 2 == 0;
+    return divide_up(slab->width, shape.stack * TILE_ROWS) % 2 == 0;
+}
+
 tiling tiling_choose(const tiling_problem *problem)
 {
     const uint32_t most_sharers = smaller(MAX_SHARERS, problem->slab->steps);
@@ -100,16 +123,24 @@ tiling tiling_choose(const tiling_problem *problem)
     for (uint32_t i = 0; i < MAX_PRODUCT_SHAPES && problem->shapes[i].tokens; i++) {
         const product_shape shape = problem->shapes[i];
         tiling cut = lay_out(problem, i);
-        if (cut.stages == 0 || (problem->tokens && shape.tokens != problem->tokens))
+        /* Experts keep to the tokens that every format has, since their two products must agree.
+         * With few rows they also finish more evenly in low tiles. */
+        const bool is_too_tall = problem->is_hopper && !problem->slab->is_whole &&
+                                 shape.stack > 1 && shape.tokens < MAX_TILE_TOKENS;
+        if (cut.stages == 0 || is_too_tall || (problem->tokens && shape.tokens != problem->tokens))
             continue;
-        for (cut.max_sharers = 1; cut.max_sharers <= most_sharers; cut.max_sharers *= 2) {
-            const double clocks = estimate(problem, shape, &cut);
-            if (clocks < least) {
-                least = clocks;
-                best = cut;
+        for (cut.pairing = PAIRING_NONE; cut.pairing <= PAIRING_SHARES_INPUTS; cut.pairing++) {
+            if (!can_pair(problem, shape, cut.pairing))
+                continue;
+            for (cut.max_sharers = 1; cut.max_sharers <= most_sharers; cut.max_sharers *= 2) {
+                const double clocks = estimate(problem, shape, &cut);
+                if (clocks < least) {
+                    least = clocks;
+                    best = cut;
+                }
             }
         }
-        if (shape.tokens >= problem->rows)
+        if (shape.tokens >= problem->rows && problem->shapes[i + 1].tokens != shape.tokens)
             break;
     }
     return best;

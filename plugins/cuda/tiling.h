@@ -8,12 +8,14 @@ typedef struct tiling_problem {
     const weight_slab *slab;
     const product_shape *shapes;
     uint32_t processor_count, shared_bytes;
+    bool is_hopper;
     uint32_t rows;   /* over all experts */
     uint32_t tokens; /* the only product_shape.tokens allowed; or 0 */
 } tiling_problem;
 
 typedef struct tiling {
     uint32_t shape_index, blocks;
+    block_pairing pairing;
     uint32_t stages, stages_in_flight, stage_bytes, shared_bytes, max_sharers;
 } tiling;
 

@@ -2,8 +2,13 @@
 
 #include "arguments.h"
 #include "carver.h"
+#include "upload.h"
 
 #include <string.h>
+
+enum {
+    PREFILL_RUN_BYTES = 4 << 20, /* of L2, through which queries and results stream as well */
+};
 
 const char *kernel_suffix(tenon_dtype dtype)
 {
@@ -26,6 +31,7 @@ static tenon_status load_attention(workspace *work, const gpu_context *gpu, teno
     snprintf(name, sizeof name, "attention_%u", work->head_size);
     TENON_TRY(gpu_load_module(gpu, name, &a->module, error));
     TENON_TRY(gpu_find_kernel(gpu, a->module, "merge_partials", &a->merge, error));
+    TENON_TRY(gpu_find_kernel(gpu, a->module, "fill_rotations", &a->fill_rotations, error));
     for (size_t i = 0; i < ARRAY_LENGTH(wanted); i++) {
         snprintf(name, sizeof name, "%s_%s", wanted[i].name, suffix);
         TENON_TRY(gpu_find_kernel(gpu, a->module, name, wanted[i].kernel, error));
@@ -40,10 +46,15 @@ static void set_lanes(workspace *work, const gpu_context *gpu)
     const tenon_shape *shape = &work->shape;
     attention_kernels *a = &work->attention;
 
-    a->decode_warps = smaller(DECODE_MAX_WARPS, gpu->shared_bytes / a->geometry.decode_warp_bytes);
+    a->decode_warps =
+        smaller(DECODE_MAX_THREADS / WARP_SIZE, gpu->shared_bytes / a->geometry.decode_warp_bytes);
     a->lane_warps = shape->kv_heads * divide_up(work->limits.group, DECODE_HEADS);
     work->limits.lane_count = larger(gpu->processor_count * a->decode_warps / a->lane_warps, 1);
     work->limits.prefill_queries = a->geometry.prefill_queries;
+    if (a->geometry.prefill_is_persistent)
+        work->limits.prefill_run_tokens =
+            PREFILL_RUN_BYTES /
+            (2 * shape->kv_heads * work->head_size * (uint32_t)element_bytes(work->cache_dtype));
 }
 
 static uint64_t larger_size(uint64_t a, uint64_t b)
@@ -97,10 +108,10 @@ static void carve_buffers(workspace *work, const gpu_context *gpu, const tenon_s
     /* A lane can begin and end inside a sequence. */
     const size_t partials = (size_t)2 * work->limits.lane_count * shape->query_heads;
     work->plan = carve(from, plan_most_bytes(&work->limits), 1);
-    if (shape->rope_frequencies)
+    if (shape->rope_frequencies) {
         work->frequencies = carve(from, work->head_size / 2, sizeof(float));
-    work->queries = carve(from, (size_t)shape->max_rows * shape->query_heads * work->head_size,
-                          sizeof(uint16_t));
+        work->rotations = carve(from, (size_t)shape->max_length * work->head_size, sizeof(float));
+    }
     work->partials = carve(from, partials * work->head_size, sizeof(float));
     work->partial_sums = carve(from, partials, sizeof(float));
     work->adjusted_logits =
@@ -111,6 +122,18 @@ static void carve_buffers(workspace *work, const gpu_context *gpu, const tenon_s
     carve_products(work, gpu, from);
 }
 
+static tenon_status fill_rotations(const workspace *work, const gpu_context *gpu,
+                                   const tenon_shape *shape, tenon_error *error)
+{
+    const uint32_t count = work->head_size / 2;
+    const rotation_params params = {work->frequencies, work->rotations, shape->rope_scale};
+    const launch fill = {work->attention.fill_rotations, .blocks = shape->max_length,
+                         .threads = count, .params = &params};
+    TENON_TRY(
+        gpu_write(gpu, work->frequencies, shape->rope_frequencies, count * sizeof(float), error));
+    return gpu_launch(gpu, &fill, error);
+}
+
 static tenon_status allocate_buffers(workspace *work, const gpu_context *gpu,
                                      const tenon_shape *shape, tenon_error *error)
 {
@@ -118,12 +141,10 @@ static tenon_status allocate_buffers(workspace *work, const gpu_context *gpu,
     work->sample_blocks = smaller(larger(shape->max_outputs, 1), gpu->processor_count);
     carve_buffers(work, gpu, shape, &memory);
     TENON_TRY(gpu_allocate(gpu, &work->plan, memory.used,
-                           "steps of max_num_batched_tokens and max_num_seqs", error));
+                           "steps of max_num_batched_tokens, max_num_seqs and max_model_len",
+                           error));
     carve_buffers(work, gpu, shape, &(carver){.buffer = work->plan, .alignment = memory.alignment});
-    if (!shape->rope_frequencies)
-        return TENON_OK;
-    return gpu_write(gpu, work->frequencies, shape->rope_frequencies,
-                     work->head_size / 2 * sizeof(float), error);
+    return shape->rope_frequencies ? fill_rotations(work, gpu, shape, error) : TENON_OK;
 }
 
 tenon_status workspace_reserve(workspace *work, const gpu_context *gpu, const tenon_shape *shape,

@@ -8,7 +8,7 @@
 
 typedef struct attention_kernels {
     CUmodule module;
-    CUfunction write, decode, merge, prefill;
+    CUfunction fill_rotations, write, decode, merge, prefill;
     attention_geometry geometry;
     uint32_t decode_warps; /* in a block */
     uint32_t lane_warps;   /* that serve one lane */
@@ -43,8 +43,7 @@ typedef struct workspace {
 
     /* On the GPU, as params.h describes them; all in the allocation that starts with `plan`. */
     uint8_t *plan;
-    float *frequencies; /* NULL for no rotation */
-    uint16_t *queries;
+    float *frequencies, *rotations; /* NULL for no rotation */
     float *partials, *partial_sums;
     float *adjusted_logits;
     uint16_t *histories;

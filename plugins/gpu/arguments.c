@@ -27,7 +27,7 @@ tenon_status plan_limits_of(const tenon_shape *shape, plan_limits *limits, tenon
     return TENON_OK;
 }
 
-tenon_status attention_params_of(const tenon_device *device, const tenon_attention_args *args,
+tenon_status attention_params_of(tenon_device *device, const tenon_attention_args *args,
                                  attention_params *params, tenon_error *error)
 {
     const workspace *work = &device->work;
@@ -35,7 +35,6 @@ tenon_status attention_params_of(const tenon_device *device, const tenon_attenti
     const int view = args->windowed && work->shape.window ? VIEW_WINDOWED : VIEW_FULL;
     *params = (attention_params){
         .pages = lists->pages,
-        .queries = work->queries,
         .output = args->output->data,
         .query_heads = work->shape.query_heads,
         .scale = args->scale,

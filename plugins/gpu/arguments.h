@@ -8,7 +8,7 @@
 tenon_status plan_limits_of(const tenon_shape *shape, plan_limits *limits, tenon_error *error);
 
 /* These two are for the planned step. */
-tenon_status attention_params_of(const tenon_device *device, const tenon_attention_args *args,
+tenon_status attention_params_of(tenon_device *device, const tenon_attention_args *args,
                                  attention_params *params, tenon_error *error);
 tenon_status operand_check(const tenon_device *device, const tenon_operand *operand, uint32_t width,
                            tenon_rows rows, tenon_error *error);

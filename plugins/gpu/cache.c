@@ -103,7 +103,7 @@ static tenon_status check_block(const tenon_cache *cache, uint32_t block, tenon_
     return TENON_OK;
 }
 
-tenon_status cache_find_layer(const tenon_device *device, const tenon_cache *cache, uint32_t layer,
+tenon_status cache_find_layer(tenon_device *device, const tenon_cache *cache, uint32_t layer,
                               cache_layer *found, tenon_error *error)
 {
     TENON_TRY(device_require_step(device, error));
@@ -128,8 +128,6 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
     write_params params = {
         .rows = device->lists.rows,
         .qkv = args->qkv->data,
-        .queries = work->queries,
-        .frequencies = work->frequencies,
         .maxima = args->cache->maxima + head_index(device, args->layer, false, 0),
         .saturations = args->cache->saturations + head_index(device, args->layer, false, 0),
         .query_heads = work->shape.query_heads,
@@ -147,16 +145,7 @@ static tenon_status write_rows(tenon_device *device, const tenon_write_args *arg
         activation_check(args->qkv, "qkv", work->dtype, rows, heads * work->head_size, error));
     TENON_TRY(weight_as_gains(args->query_norm, work->head_size, &params.query_norm, error));
     TENON_TRY(weight_as_gains(args->key_norm, work->head_size, &params.key_norm, error));
-
-    /* Few rows want the least delay. Many want the most blocks on a processor if they are busy
-     * rounding to FP8; storing 16 bits measures slower that way. */
-    const bool wants_blocks =
-        rows > 2 * device->gpu.processor_count && element_bytes(work->cache_dtype) == 1;
-    const uint32_t threads = smaller(round_up(heads * work->head_size / 16, 128),
-                                     wants_blocks ? 128 : WRITE_MAX_THREADS);
-    const launch write = {work->attention.write, .blocks = rows, .threads = threads,
-                          .params = &params};
-    return gpu_launch(&device->gpu, &write, error);
+    return device_write_cache(device, &params, error);
 }
 
 /* `params` says what to do; this adds the cache and the lists of blocks. */

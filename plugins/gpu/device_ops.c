@@ -10,11 +10,14 @@ tenon_status device_require_shape(const tenon_device *device, tenon_error *error
     return gpu_enter(&device->gpu, error);
 }
 
-tenon_status device_require_step(const tenon_device *device, tenon_error *error)
+tenon_status device_require_step(tenon_device *device, tenon_error *error)
 {
     if (device->step.size.rows == 0)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "no step is planned; call step.plan first");
-    return gpu_enter(&device->gpu, error);
+    TENON_TRY(gpu_enter(&device->gpu, error));
+    deferred_work *launch_deferred = device->deferred;
+    device->deferred = NULL;
+    return launch_deferred ? launch_deferred(device, error) : TENON_OK;
 }
 
 static void close_device(tenon_device *device)

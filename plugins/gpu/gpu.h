@@ -69,6 +69,7 @@ typedef struct launch {
     uint32_t blocks, blocks_y;
     uint32_t threads, threads_y;
     uint32_t shared_bytes;
+    bool is_paired; /* CUDA only: blocks run in clusters of two */
     const void *params;
 } launch;
 

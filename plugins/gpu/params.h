@@ -9,7 +9,6 @@ enum {
     VECTOR_HALVES = 8, /* 16 bytes; every row of halves is padded with zeros to a multiple */
     PAGE_TOKENS = 16,  /* a cache block is one or more pages */
     SAMPLE_THREADS = 1024,
-    WRITE_MAX_THREADS = 512,
     /* A slot's history of one token: this bit for the prompt, below it a saturating count. */
     HISTORY_IN_PROMPT = 0x8000,
 };
@@ -33,8 +32,10 @@ typedef struct decode_lane {
 /* The pages of one sequence within one lane. */
 typedef struct decode_segment {
     uint32_t row, page_count;
-    uint32_t partial;          /* where the result waits to be merged; NO_INDEX if it is whole */
-    uint16_t skipped, present; /* tokens before the first page's window; tokens in the last page */
+    uint32_t position;        /* the row's */
+    uint32_t partial;         /* where the result waits to be merged; NO_INDEX if it is whole */
+    uint8_t skipped, present; /* tokens before the first page's window; tokens in the last page */
+    bool is_last;             /* it ends with the row's own token */
 } decode_segment;
 
 /* A sequence that spans lanes. */
@@ -64,21 +65,23 @@ typedef struct write_params {
     cache_layer cache;
     const step_row *rows;
     const uint16_t *qkv;
-    uint16_t *queries; /* [rows][query_heads][head_size], in the type that attention computes in */
     const uint16_t *query_norm, *key_norm;
-    const float *frequencies;
     const float *key_offsets;        /* [kv_heads][head_size]; or NULL */
     uint32_t *maxima;                /* [K, V][kv_heads] float bits, which order as integers */
     unsigned long long *saturations; /* [K, V][kv_heads] */
     uint32_t query_heads, head_size;
     float rope_scale, norm_epsilon;
     tenon_dtype dtype, cache_dtype;
+
+    /* For a plugin whose write computes its angles, and prepares the queries too. */
+    const float *frequencies;
+    uint16_t *queries; /* [rows][query_heads][head_size], in the type that attention computes in */
 } write_params;
 
 typedef struct attention_params {
     cache_layer cache;
     const uint32_t *pages;
-    const uint16_t *queries;
+    const uint16_t *queries; /* as in write_params */
     uint16_t *output;
     uint32_t query_heads;
     float scale;
@@ -91,7 +94,7 @@ typedef struct attention_params {
     float *partials;     /* [partial][query_heads][head_size], normalised */
     float *partial_sums; /* [partial][query_heads]: log2 of the softmax denominator */
 
-    const prefill_item *items; /* the longest first */
+    const prefill_item *items; /* in the order in which to start them */
     const uint32_t *item_count;
     uint32_t window; /* UINT32_MAX for none */
 } attention_params;

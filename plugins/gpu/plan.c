@@ -140,7 +140,7 @@ typedef struct writer {
     const plan_limits *limits;
     const tenon_batch *batch;
     plan_lists lists;
-    uint32_t page_count, highest_block;
+    uint32_t page_count, item_count, highest_block;
 } writer;
 
 static uint32_t page_of(const writer *w, uint32_t sequence, uint32_t index)
@@ -206,7 +206,8 @@ static void deal_sequence(dealer *d, decode_segment whole)
         decode_segment segment = whole;
         segment.page_count = smaller(left, d->room);
         segment.skipped = left == whole.page_count ? whole.skipped : 0;
-        segment.present = left == segment.page_count ? whole.present : PAGE_TOKENS;
+        segment.is_last = left == segment.page_count;
+        segment.present = segment.is_last ? whole.present : PAGE_TOKENS;
         segment.partial = segment.page_count == whole.page_count ? NO_INDEX : d->partial_count++;
         d->segments[d->segment_count++] = segment;
         d->lane->segment_count++;
@@ -246,6 +247,7 @@ static void write_decodes(writer *w, uint32_t view)
         const decode_segment whole = {
             .row = row,
             .page_count = pages_seen(limits, view, length),
+            .position = length - 1,
             .skipped = first % PAGE_TOKENS,
             .present = (length - 1) % PAGE_TOKENS + 1,
         };
@@ -254,41 +256,75 @@ static void write_decodes(writer *w, uint32_t view)
     }
 }
 
-static int longer_first(const void *a, const void *b, void *context)
+typedef struct item_order {
+    uint32_t group;
+    bool is_falling;
+} item_order;
+
+static int by_length(const void *a, const void *b, void *context)
 {
-    const uint32_t group = *(const uint32_t *)context;
-    const prefill_item *x = a, *y = b;
-    const uint32_t x_end = x->first_position + x->query_end / group;
-    const uint32_t y_end = y->first_position + y->query_end / group;
-    return (x_end < y_end) - (x_end > y_end);
+    const item_order *order = context;
+    const prefill_item *x = order->is_falling ? b : a, *y = order->is_falling ? a : b;
+    const uint32_t x_end = x->first_position + x->query_end / order->group;
+    const uint32_t y_end = y->first_position + y->query_end / order->group;
+    return (x_end > y_end) - (x_end < y_end);
 }
 
+/* Where the run of prefills that starts with sequence `first` ends. */
+static uint32_t end_of_run(const writer *w, uint32_t first)
+{
+    const tenon_batch *batch = w->batch;
+    const uint64_t limit = w->limits->prefill_run_tokens;
+    uint64_t tokens = 0;
+    for (uint32_t s = first; s < batch->sequence_count; s++) {
+        if (batch->row_counts[s] == 1)
+            continue;
+        if (limit && tokens && tokens + batch->lengths[s] > limit)
+            return s;
+        tokens += batch->lengths[s];
+    }
+    return batch->sequence_count;
+}
+
+static void append_items(writer *w, uint32_t sequence, uint32_t first_row)
+{
+    const uint32_t rows = w->batch->row_counts[sequence], length = w->batch->lengths[sequence];
+    const uint32_t queries = rows * w->limits->group;
+    for (uint32_t first = 0; first < queries; first += w->limits->prefill_queries)
+        w->lists.items[w->item_count++] = (prefill_item){
+            .first_query = first,
+            .query_end = smaller(first + w->limits->prefill_queries, queries),
+            .first_row = first_row,
+            .first_position = length - rows,
+            .first_page = w->page_count,
+        };
+    append_pages(w, sequence, 0, divide_up(length, PAGE_TOKENS));
+}
+
+/* The last run's items get shorter, and each run before goes the other way than the next. With no
+ * jump in length, dealing them out back and forth gives all blocks equal work. */
 static void write_prefills(writer *w)
 {
     const tenon_batch *batch = w->batch;
-    uint32_t group = w->limits->group, count = 0;
-    for (uint32_t s = 0, row = 0; s < batch->sequence_count; row += batch->row_counts[s++]) {
-        if (batch->row_counts[s] == 1)
-            continue;
-        const uint32_t queries = batch->row_counts[s] * group;
-        for (uint32_t first = 0; first < queries; first += w->limits->prefill_queries)
-            w->lists.items[count++] = (prefill_item){
-                .first_query = first,
-                .query_end = smaller(first + w->limits->prefill_queries, queries),
-                .first_row = row,
-                .first_position = batch->lengths[s] - batch->row_counts[s],
-                .first_page = w->page_count,
-            };
-        append_pages(w, s, 0, divide_up(batch->lengths[s], PAGE_TOKENS));
+    item_order order = {.group = w->limits->group};
+    for (uint32_t s = 0; s < batch->sequence_count; s = end_of_run(w, s))
+        order.is_falling = !order.is_falling;
+
+    for (uint32_t s = 0, row = 0; s < batch->sequence_count; order.is_falling = !order.is_falling) {
+        const uint32_t first = w->item_count;
+        for (const uint32_t end = end_of_run(w, s); s < end; row += batch->row_counts[s++])
+            if (batch->row_counts[s] > 1)
+                append_items(w, s, row);
+        qsort_r(w->lists.items + first, w->item_count - first, sizeof(prefill_item), by_length,
+                &order);
     }
-    qsort_r(w->lists.items, count, sizeof(prefill_item), longer_first, &group);
-    *w->lists.item_count = count;
+    *w->lists.item_count = w->item_count;
 }
 
 void plan_write(const plan_limits *limits, const tenon_batch *batch, plan_summary *summary,
                 uint8_t *buffer)
 {
-    writer w = {limits, batch, plan_locate(limits, summary->size.rows, buffer), 0, 0};
+    writer w = {limits, batch, plan_locate(limits, summary->size.rows, buffer), 0, 0, 0};
     write_rows(&w, &summary->size);
     for (uint32_t view = 0; view < view_count(limits); view++)
         write_decodes(&w, view);

@@ -17,6 +17,7 @@ typedef struct plan_limits {
     uint32_t block_size, window;
     uint32_t group; /* query heads for each KV head */
     uint32_t lane_count, prefill_queries;
+    uint32_t prefill_run_tokens; /* whose keys and values stay in L2 together; 0 for no limit */
 } plan_limits;
 
 /* The sizes that a step's launches depend on, and with them its graph. */

@@ -15,6 +15,7 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
     TENON_TRY(staging_send(&work->staging, &device->gpu, work->plan, summary.bytes, error));
 
     device->step = summary;
+    device->deferred = NULL; /* left by a step that failed */
     device->lists = plan_locate(&work->limits, summary.size.rows, work->plan);
     plan->graph_key = plan_key(&summary.size);
     plan->padded_rows = summary.size.rows;
@@ -22,7 +23,6 @@ static tenon_status plan(tenon_device *device, const tenon_batch *batch, tenon_p
     return TENON_OK;
 }
 
-/* Nothing is deferred. */
 static tenon_status end(tenon_device *device, tenon_error *error)
 {
     return device_require_step(device, error);

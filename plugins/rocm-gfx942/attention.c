@@ -1,6 +1,23 @@
 #include "arguments.h"
 #include "tables.h"
 
+tenon_status device_write_cache(tenon_device *device, const write_params *params,
+                                tenon_error *error)
+{
+    const workspace *work = &device->work;
+    const uint32_t heads = work->shape.query_heads + 2 * work->shape.kv_heads;
+    write_params with_queries = *params;
+    with_queries.frequencies = work->frequencies;
+    with_queries.queries = work->queries;
+    const launch write = {
+        work->attention.write,
+        .blocks = device->step.size.rows,
+        .threads = smaller(round_up(heads * work->head_size / 16, 128), WRITE_MAX_THREADS),
+        .params = &with_queries,
+    };
+    return gpu_launch(&device->gpu, &write, error);
+}
+
 static tenon_status run(tenon_device *device, const tenon_attention_args *args, tenon_error *error)
 {
     const workspace *work = &device->work;
@@ -8,6 +25,7 @@ static tenon_status run(tenon_device *device, const tenon_attention_args *args, 
     const uint32_t rows = device->step.size.rows;
     attention_params params;
     TENON_TRY(attention_params_of(device, args, &params, error));
+    params.queries = work->queries;
 
     /* Each chunk has two rows or more, and can end in an item that is not full. */
     const uint32_t most_items =

@@ -20,6 +20,7 @@ struct tenon_device {
     workspace work;
     plan_summary step; /* the last one planned, or zero */
     plan_lists lists;  /* that step's, in the GPU's memory */
+    deferred_work *deferred;
 };
 
 #endif

@@ -37,12 +37,12 @@ class Group:
 
 
 DENSE = ("attention.mixed", "chain.plain")
-FP8 = ("attention.mixed", "chain.fp8_weights")
+FP8 = ("attention.mixed", "chain.fp8_weights", "weights.wide_fp8")
 GROUPS = {
     "decode": Group(kernel_rows.decode, ("attention.decode",)),
     "sm80": Group(kernel_rows.capped_decode, ("attention.decode",), is_capped=True),
-    "prefill": Group(kernel_rows.prefill, ("attention.prefill",)),
-    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8",)),
+    "prefill": Group(kernel_rows.prefill, ("attention.prefill", "attention.many_prompts")),
+    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", "weights.wide_fp8")),
     "int4": Group(kernel_rows.int4_products, ("weights.integer",)),
     "routed": Group(kernel_rows.routed, ("routed.fp8",)),
     "step": Group(model_rows.steps, (*DENSE, *FP8, "chain.integer_weights")),

@@ -96,6 +96,8 @@ static void check_decodes(const planned *p, uint32_t view)
             for (uint32_t t = segment->skipped; t < end; t++)
                 assert_int_equal(page[t / PAGE_TOKENS] * PAGE_TOKENS + t % PAGE_TOKENS,
                                  slot_of(p, s, next[s]++));
+            assert_int_equal(segment->position, p->lengths[s] - 1);
+            assert_int_equal(segment->is_last, next[s] == p->lengths[s]);
             if (segment->partial == NO_INDEX)
                 assert_int_equal(next[s], p->lengths[s]);
             else
@@ -141,6 +143,7 @@ static void every_token_is_read_once_and_lanes_are_even(void **state)
         plan_summary summary;
         tenon_error error;
         make_batch(&p, &(random_stream){.seed = seed});
+        p.limits.prefill_run_tokens = (uint32_t)(seed % 4 * 100);
         assert_int_equal(plan_measure(&p.limits, &p.batch, &summary, &error), TENON_OK);
         assert_in_range(summary.bytes, 1, plan_most_bytes(&p.limits));
 

@@ -1,12 +1,12 @@
-/* Causal prefill attention on wgmma. One warpgroup loads, and two take 64 queries each. They take
- * turns at the tensor cores, so that one's softmax runs under the other's products; and each
- * scores the next tile while it is still weighing the values of the last. */
+/* Causal prefill attention on wgmma. One warpgroup loads keys and values, one tends queries and
+ * results, and two take 64 queries each. Those take turns at the tensor cores, so that one's
+ * softmax runs under the other's products; and each scores the next tile, even of the next item,
+ * in the same turn in which it sums the values of the last. */
 #pragma once
 
-#include "cuda/kernels/fragments.cuh"
-#include "cuda/kernels/softmax.cuh"
 #include "feed.cuh"
-#include "wgmma.cuh"
+#include "tender.cuh"
+#include "weigh.cuh"
 
 template <tenon_dtype CACHE>
 struct warpgroup_attention {
@@ -14,24 +14,23 @@ struct warpgroup_attention {
     static constexpr int SCORE_TILES = FEED_TOKENS / 8, VALUE_STEPS = FEED_TOKENS / 16;
     static constexpr uint32_t OCTET_BYTES = 8 * wide_tile::ROW_BYTES;
 
-    uint32_t queries[HEAD_CHUNKS][4];
     float scores[SCORE_TILES][4];
     uint32_t weights[VALUE_STEPS][4];
     float sums[2 * HEAD_CHUNKS][4] = {};
-    running_softmax softmax;
 
-    DEVICE void start_scores(uint32_t keys)
+    DEVICE void start_scores(uint32_t queries, uint32_t keys)
     {
-        const uint64_t b = describe_pieces(keys, 128, OCTET_BYTES);
+        const uint64_t a = describe_swizzled(queries), b = describe_pieces(keys, 128, OCTET_BYTES);
         begin_products();
 #pragma unroll
         for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++)
-            wgmma<FEED_TOKENS>::from_registers<T::COMPUTE>(scores, queries[chunk],
-                                                           advance(b, chunk * 256), chunk > 0);
+            wgmma<FEED_TOKENS>::from_shared<T::COMPUTE>(scores,
+                                                        advance(a, query_offset(0, chunk * 16)),
+                                                        advance(b, chunk * 256), chunk > 0);
         commit_products();
     }
 
-    DEVICE void start_sums(uint32_t values)
+    DEVICE void start_sums(uint32_t values, bool keep)
     {
         constexpr int MAIN = HEAD_SIZE == 128 ? 128 : 64;
         constexpr int REST = T::ROW_BYTES / T::ELEMENT_BYTES - MAIN;
@@ -42,42 +41,61 @@ struct warpgroup_attention {
 #pragma unroll
         for (int step = 0; step < VALUE_STEPS; step++) {
             const uint64_t b = advance(first, step * 2 * OCTET_BYTES);
-            wgmma<MAIN>::template from_registers<T::COMPUTE, 1>(sums, weights[step], b, true);
+            wgmma<MAIN>::template from_registers<T::COMPUTE, 1>(sums, weights[step], b,
+                                                                keep || step > 0);
             if constexpr (REST > 0)
-                wgmma<REST>::template from_registers<T::COMPUTE, 1>(sums + MAIN / 8, weights[step],
-                                                                    advance(b, MAIN * 16), true);
+                wgmma<REST>::template from_registers<T::COMPUTE, 1>(
+                    sums + MAIN / 8, weights[step], advance(b, MAIN * 16), keep || step > 0);
         }
         commit_products();
     }
 
-    DEVICE void pack_weights()
+    /* In place of the warp's queries, which start at `first`. */
+    template <tenon_dtype DTYPE>
+    DEVICE void leave_results(uint32_t buffer, uint32_t first, const float (&factors)[2]) const
     {
+        const uint32_t lane = lane_index();
 #pragma unroll
-        for (int step = 0; step < VALUE_STEPS; step++)
-            pack_fragment<T::COMPUTE>(weights[step], scores[2 * step], scores[2 * step + 1]);
+        for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++) {
+            uint32_t matrices[4];
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const float *pair = sums[2 * chunk + i / 2] + i % 2 * 2;
+                matrices[i] = pack_pair(DTYPE, pair[0] * factors[i % 2], pair[1] * factors[i % 2]);
+            }
+            store_matrices(matrices,
+                           buffer + query_offset(first + lane % 16, chunk * 16 + lane / 16 * 8));
+        }
     }
 };
 
+/* One computing warp's way through all of the block's tiles. */
 template <tenon_dtype CACHE>
-struct warpgroup_prefill {
-    using T = tile<CACHE>;
-    static constexpr uint32_t THREADS = 3 * WARPGROUP_THREADS, QUERIES = 128;
-    static constexpr uint32_t BYTES = pipeline::bytes(FEED_STAGES, FEED_STAGE_BYTES);
-    static constexpr bool IS_PERSISTENT = true;
-    static constexpr int LOADER_REGISTERS = 56; /* which leaves the others 224 */
+struct attender {
+    const attention_params &p;
+    const item_notes *notes;
+    /* The feed's ring holds keys, then their values. These two each visit every other stage. */
+    pipeline keys, values;
+    pipeline queries, results; /* the item that is being scored, and that being summed */
+    uint32_t first;            /* of the warp's queries */
+
+    warpgroup_attention<CACHE> a;
+    lazy_softmax softmax;
+    uint32_t token, token_end;
+    uint32_t lowest, highest; /* of the warp's positions */
+    float score_scale;
 
     /* Barriers 1 and 2 belong to the computing warpgroups. */
-    DEVICE static void await_turn()
+    DEVICE void await_turn() const
     {
-        asm volatile("bar.sync %0, 256;" ::"r"(threadIdx.x / WARPGROUP_THREADS) : "memory");
+        asm volatile("bar.sync %0, 256;" ::"r"(1 + first / 64) : "memory");
     }
 
-    DEVICE static void pass_turn()
+    DEVICE void pass_turn() const
     {
-        asm volatile("bar.arrive %0, 256;" ::"r"(3 - threadIdx.x / WARPGROUP_THREADS) : "memory");
+        asm volatile("bar.arrive %0, 256;" ::"r"(2 - first / 64) : "memory");
     }
 
-    /* The ring holds keys, then their values. `keys` and `values` each visit every other stage. */
     DEVICE static void finish_stage(pipeline &cursor)
     {
         cursor.release();
@@ -85,106 +103,146 @@ struct warpgroup_prefill {
         cursor.advance();
     }
 
-    DEVICE static void attend(const attention_params &p, const prefill_span &span, pipeline &keys,
-                              pipeline &values)
+    DEVICE void begin_item()
     {
-        const uint32_t first = (warp_index() - FEED_WARPS) * 16, mine = first + lane_index() / 4;
-        const uint32_t low = span.position(first), high = span.position(first + 15);
-        const uint32_t positions[2] = {span.position(mine), span.position(mine + 8)};
-        const float scale = T::score_scale(p, span.kv_head);
-        warpgroup_attention<CACHE> a;
-#pragma unroll
-        for (int row = 0; row < 2; row++)
-            load_query<T::COMPUTE>(a.queries, row, span.query(p, mine + row * 8));
-        pin(a.queries);
+        queries.await_data();
+        const item_notes &note = notes[queries.stage];
+        token = note.token_begin / FEED_TOKENS * FEED_TOKENS;
+        token_end = note.token_end;
+        lowest = note.positions[first], highest = note.positions[first + 15];
+        score_scale = note.score_scale;
+    }
 
-        float shrink[2];
-        const auto weigh = [&](uint32_t token) {
-            pin(a.scores);
-            finish_stage(keys);
-            if (!span.sees_all(low, high, token, FEED_TOKENS))
-                mask_scores(a.scores, [&](int row, uint32_t column) {
-                    return span.sees(positions[row], token + column);
-                });
-            a.softmax.absorb(a.scores, scale, shrink);
-        };
+    DEVICE void start_scores()
+    {
+        a.start_scores(queries.buffer() + first / 64 * 64 * TILE_ROW_BYTES, keys.buffer());
+    }
 
-        const uint32_t begin = span.token_begin() / FEED_TOKENS * FEED_TOKENS;
-        const uint32_t end = span.token_end();
+    DEVICE void finish_scores()
+    {
+        const visibility view = {p.window};
+        pin(a.scores);
+        finish_stage(keys);
+        if (!view.sees_all(lowest, highest, token, FEED_TOKENS)) {
+            const uint32_t *positions = notes[queries.stage].positions + first + lane_index() / 4;
+            hide_unseen(a.scores, {positions[0], positions[8]}, view, token);
+        }
+    }
+
+    DEVICE void weigh(bool is_first)
+    {
+        if (is_first)
+            softmax = {};
+        softmax.weigh<tile<CACHE>::COMPUTE>(a.weights, a.scores, score_scale, is_first, a.sums);
+    }
+
+    DEVICE void finish_item()
+    {
+        const float scale = notes[results.stage].value_scale;
+        const float factors[2] = {__fdividef(scale, softmax.denominator(0)),
+                                  __fdividef(scale, softmax.denominator(1))};
+        if (p.dtype == TENON_DTYPE_BFLOAT16)
+            a.template leave_results<TENON_DTYPE_BFLOAT16>(results.buffer(), first, factors);
+        else
+            a.template leave_results<TENON_DTYPE_FLOAT16>(results.buffer(), first, factors);
+        results.release();
+        results.advance();
+    }
+
+    DEVICE void run(uint32_t items_left)
+    {
+        if (first >= 64)
+            pass_turn();
+        begin_item();
         keys.await_data();
-        a.start_scores(keys.buffer());
+        start_scores();
         await_products<0>();
-        weigh(begin);
-        a.pack_weights();
-        for (uint32_t token = begin + FEED_TOKENS; token < end; token += FEED_TOKENS) {
+        finish_scores();
+        weigh(true);
+
+        bool has_sums = false;
+        for (;;) {
+            token += FEED_TOKENS;
+            const bool is_new_item = token >= token_end;
+            if (is_new_item) {
+                if (--items_left == 0)
+                    break;
+                queries.advance();
+                begin_item();
+            }
             keys.await_data();
             values.await_data();
             await_turn();
-            a.start_scores(keys.buffer());
-            a.start_sums(values.buffer());
+            start_scores();
+            a.start_sums(values.buffer(), has_sums);
             pass_turn();
             await_products<1>();
-            weigh(token);
+            finish_scores();
             await_products<0>();
             pin(a.sums);
+            pin(a.weights);
             finish_stage(values);
-            shrink_rows(a.sums, shrink);
-            a.pack_weights();
+            if (is_new_item)
+                finish_item();
+            weigh(is_new_item);
+            has_sums = !is_new_item;
         }
+
         values.await_data();
-        a.start_sums(values.buffer());
+        a.start_sums(values.buffer(), has_sums);
         await_products<0>();
         pin(a.sums);
-        finish_stage(values);
-
-#pragma unroll
-        for (int row = 0; row < 2; row++) {
-            const float factor = T::value_scale(p, span.kv_head) / a.softmax.denominator(row);
-            if (span.has(mine + row * 8))
-                store_result<T::COMPUTE>(a.sums, row, factor, p.dtype,
-                                         p.output + span.offset(p, mine + row * 8));
-        }
+        finish_item();
+        if (first < 64)
+            await_turn();
     }
+};
 
-    /* Items get shorter, so every other round runs backwards to even out the blocks. */
-    template <class Visit>
-    DEVICE static void for_each_span(const attention_params &p, uint32_t work_count, Visit visit)
-    {
-        for (uint32_t round = 0;; round++) {
-            const uint32_t work =
-                round * gridDim.x + (round % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x);
-            if (work >= work_count)
-                break;
-            visit(prefill_span(p, work));
-        }
-    }
+template <tenon_dtype CACHE>
+struct warpgroup_prefill {
+    static constexpr uint32_t THREADS = 4 * WARPGROUP_THREADS, QUERIES = ITEM_QUERIES;
+    static constexpr uint32_t ITEM_RING_BYTES = ITEM_STAGES * ITEM_STAGE_BYTES;
+    static constexpr uint32_t FEED_RING_BYTES = FEED_STAGES * FEED_STAGE_BYTES;
+    static constexpr uint32_t NOTES_OFFSET =
+        ITEM_RING_BYTES + FEED_RING_BYTES + (ITEM_STAGES + FEED_STAGES) * STAGE_BARRIER_BYTES;
+    static constexpr uint32_t BYTES = NOTES_OFFSET + ITEM_STAGES * sizeof(item_notes);
+    static constexpr bool IS_PERSISTENT = true;
+    /* For each thread; the four warpgroups have 512 between them. */
+    static constexpr int COMPUTING_REGISTERS = 192, FEED_REGISTERS = is_fp8(CACHE) ? 56 : 48;
+    static constexpr int TENDER_REGISTERS = 512 - 2 * COMPUTING_REGISTERS - FEED_REGISTERS;
 
-    DEVICE static void run(const attention_params &p)
+    DEVICE static void run(const layer_params &layer)
     {
-        extern __shared__ __align__(128) uint8_t shared[];
+        extern __shared__ __align__(1024) uint8_t shared[];
+        const attention_params &p = layer.attention;
+        constexpr uint32_t COMPUTING_WARPS = ITEM_QUERIES / 16;
 
         let_next_kernel_start();
-        pipeline ring(shared_address(shared), FEED_STAGES, FEED_STAGE_BYTES);
-        ring.set_up(FEED_WARPS, 2 * WARPGROUP_THREADS / WARP_SIZE);
-        const uint32_t work_count = *p.item_count * p.cache.kv_heads;
+        const uint32_t base = shared_address(shared);
+        const uint32_t barriers = base + ITEM_RING_BYTES + FEED_RING_BYTES;
+        const pipeline items(base, barriers, ITEM_STAGES, ITEM_STAGE_BYTES);
+        const pipeline tiles(base + ITEM_RING_BYTES, items.end(), FEED_STAGES, FEED_STAGE_BYTES);
+        item_notes *notes = reinterpret_cast<item_notes *>(shared + NOTES_OFFSET);
+        items.set_up(WARPGROUP_THREADS / WARP_SIZE, COMPUTING_WARPS);
+        tiles.set_up(FEED_WARPS, COMPUTING_WARPS);
+        const uint32_t count = count_items(*p.item_count * p.cache.kv_heads);
         await_earlier_kernels();
+        if (count == 0)
+            return;
 
-        if (warp_index() < FEED_WARPS) {
-            lower_registers<LOADER_REGISTERS>();
-            for_each_span(p, work_count, [&](const prefill_span &span) {
-                feed<CACHE>{p, span, ring}.run();
-            });
+        const uint32_t warp = warp_index();
+        if (warp < FEED_WARPS) {
+            lower_registers<FEED_REGISTERS>();
+            feed<CACHE>{p, tiles}.run(count);
+        } else if (warp < 2 * FEED_WARPS) {
+            lower_registers<TENDER_REGISTERS>();
+            tender<CACHE>{layer, items, notes}.run(count);
         } else {
-            raise_registers<(504 - LOADER_REGISTERS) / 2>();
-            pipeline values = ring;
+            raise_registers<COMPUTING_REGISTERS>();
+            pipeline values = tiles;
             values.advance();
-            const bool goes_first = warp_index() < 2 * FEED_WARPS;
-            if (!goes_first)
-                pass_turn();
-            for_each_span(p, work_count,
-                          [&](const prefill_span &span) { attend(p, span, ring, values); });
-            if (goes_first)
-                await_turn();
+            attender<CACHE>{p, notes, tiles, values, items, items, (warp - 2 * FEED_WARPS) * 16}
+                .run(count);
         }
     }
 };

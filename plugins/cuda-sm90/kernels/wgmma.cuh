@@ -20,7 +20,7 @@ DEVICE uint64_t describe_swizzled(uint32_t address)
 
 DEVICE uint64_t advance(uint64_t description, uint32_t bytes)
 {
-    return description + (bytes >> 4);
+    return description >> 32 << 32 | static_cast<uint32_t>(description) + (bytes >> 4);
 }
 
 /* Before products whose registers other instructions have touched. */
@@ -78,13 +78,13 @@ struct wgmma;
 #define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define NAMES_32 NAMES_16 "," "%8,%9,%10,%11,%12,%13,%14,%15"
 #define NAMES_64 NAMES_32 "," "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define NAMES_128 NAMES_64 "," \
-    "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47" "," \
-    "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define NAMES_96 NAMES_64 "," "%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47"
+#define NAMES_128 NAMES_96 "," "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
 #define SUMS_8(i) "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3])
 #define SUMS_16(i) SUMS_8(i), SUMS_8(i + 1)
 #define SUMS_32(i) SUMS_16(i), SUMS_16(i + 2)
 #define SUMS_64(i) SUMS_32(i), SUMS_32(i + 4)
+#define SUMS_96(i) SUMS_64(i), SUMS_32(i + 8)
 #define SUMS_128(i) SUMS_64(i), SUMS_64(i + 8)
 
 #define WGMMA(N, types, keep, operands, ...) \
@@ -121,5 +121,6 @@ struct wgmma;
 DEFINE_WGMMA(16, "%8", "%9", "%10", "%11", "%12", "%13", "%14")
 DEFINE_WGMMA(32, "%16", "%17", "%18", "%19", "%20", "%21", "%22")
 DEFINE_WGMMA(64, "%32", "%33", "%34", "%35", "%36", "%37", "%38")
+DEFINE_WGMMA(96, "%48", "%49", "%50", "%51", "%52", "%53", "%54")
 DEFINE_WGMMA(128, "%64", "%65", "%66", "%67", "%68", "%69", "%70")
 /* clang-format on */

@@ -8,7 +8,7 @@ template <tenon_dtype CACHE>
 struct warp_attention {
     using T = tile<CACHE>;
 
-    uint32_t queries[HEAD_CHUNKS][4];
+    uint32_t queries[HEAD_CHUNKS][4] = {};
     float sums[2 * HEAD_CHUNKS][4] = {};
     running_softmax softmax;
 

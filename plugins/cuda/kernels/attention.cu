@@ -1,5 +1,6 @@
 /* The attention module: compiled once for each HEAD_SIZE, with kernels for each cache type. */
 #include "decode.cuh"
+#include "merge.cuh"
 #include "prefill.cuh"
 #include "write.cuh"
 
@@ -13,24 +14,26 @@ template <tenon_dtype CACHE>
 using prefill = warp_prefill<CACHE>;
 #endif
 
+#define LAYER const __grid_constant__ layer_params layer
 #define KERNELS_FOR(name, CACHE)                                                                   \
     extern "C" {                                                                                   \
-    __device__ attention_geometry geometry_##name = {                                              \
-        decode_ring<CACHE>::BYTES, prefill<CACHE>::THREADS, prefill<CACHE>::BYTES,                 \
-        prefill<CACHE>::QUERIES, prefill<CACHE>::IS_PERSISTENT};                                   \
-    __global__ void __launch_bounds__(512) write_##name(const write_params p)                      \
+    __device__ attention_geometry geometry_##name = {WARP_HEADS,                                   \
+                                                     DECODE_WARP_BYTES<CACHE>,                     \
+                                                     prefill<CACHE>::THREADS,                      \
+                                                     prefill<CACHE>::BYTES,                        \
+                                                     prefill<CACHE>::QUERIES,                      \
+                                                     prefill<CACHE>::IS_PERSISTENT};               \
+    __global__ void __launch_bounds__(WRITE_THREADS, 4) write_##name(LAYER)                        \
     {                                                                                              \
-        write_row<CACHE>(p);                                                                       \
+        write_rows<CACHE>(layer);                                                                  \
     }                                                                                              \
-    __global__ void __launch_bounds__(DECODE_MAX_WARPS *WARP_SIZE) decode_                         \
-        ##name(const attention_params p)                                                           \
+    __global__ void __launch_bounds__(DECODE_MAX_THREADS) decode_##name(LAYER)                     \
     {                                                                                              \
-        decode<CACHE>(p);                                                                          \
+        decode<CACHE>(layer);                                                                      \
     }                                                                                              \
-    __global__ void __launch_bounds__(prefill<CACHE>::THREADS, 1) prefill_                         \
-        ##name(const attention_params p)                                                           \
+    __global__ void __launch_bounds__(prefill<CACHE>::THREADS, 1) prefill_##name(LAYER)            \
     {                                                                                              \
-        prefill<CACHE>::run(p);                                                                    \
+        prefill<CACHE>::run(layer);                                                                \
     }                                                                                              \
     }
 

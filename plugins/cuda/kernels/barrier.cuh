@@ -66,6 +66,24 @@ DEVICE void barrier_expect(uint32_t barrier, uint32_t bytes)
                  : "memory");
 }
 
+/* At the same barrier in one of the cluster's blocks. */
+DEVICE void barrier_arrive_in(bool is_due, uint32_t block, uint32_t barrier)
+{
+    asm volatile("{.reg .pred p; .reg .b32 there; setp.ne.b32 p, %0, 0;"
+                 "mapa.shared::cluster.u32 there, %1, %2;"
+                 "@p mbarrier.arrive.shared::cluster.b64 _, [there];}" ::"r"(int{is_due}),
+                 "r"(barrier), "r"(block)
+                 : "memory");
+}
+
+/* By all threads of the cluster, before any uses another block's new barriers. */
+DEVICE void meet_cluster()
+{
+    asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned;"
+                 "barrier.cluster.wait.aligned;" ::
+                     : "memory");
+}
+
 /* Data that is read once should leave L2 first, and so displace nothing that will be reused. */
 DEVICE uint64_t cache_policy(bool is_read_once)
 {
@@ -83,6 +101,16 @@ DEVICE void copy_bulk(uint32_t target, const void *source, uint32_t bytes, uint3
     asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
                  " [%0], [%1], %2, [%3], %4;" ::"r"(target),
                  "l"(source), "r"(bytes), "r"(barrier), "l"(policy)
+                 : "memory");
+}
+
+/* To the same place in both blocks of a cluster, and onto both their barriers. */
+DEVICE void copy_bulk_to_pair(uint32_t target, const void *source, uint32_t bytes, uint32_t barrier,
+                              uint64_t policy)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(target),
+                 "l"(source), "r"(bytes), "r"(barrier), "h"(uint16_t{3}), "l"(policy)
                  : "memory");
 }
 

@@ -8,11 +8,12 @@
 /* A lane's two weight rows: `row` and row + 8. */
 struct row_pair {
     uint32_t row;
-    float scales[2], biases[2];
+    float scales[2], biases[2], static_scale;
 
     DEVICE void load(const product_params &p, uint32_t expert, uint32_t upper_row)
     {
         row = upper_row;
+        static_scale = p.static_scales ? __ldg(p.static_scales + expert) : 1;
         for (int i = 0; i < 2; i++) {
             const uint32_t index = expert * p.width + min(row + 8 * i, p.width - 1);
             scales[i] = p.row_scales ? __ldg(p.row_scales + index) : 1;
@@ -29,21 +30,13 @@ struct row_pair {
     }
 
     /* Turns sums into results. */
-    template <bool SCALES_INPUTS, uint32_t TILES>
-    DEVICE void finish(const product_params &p, float (&sums)[TILES][4],
-                       const token_tile &tokens) const
+    template <uint32_t TILES>
+    DEVICE void finish(const product_params &p, float (&sums)[TILES][4]) const
     {
-        const float2 *input_scales =
-            reinterpret_cast<const float2 *>(p.input_scales + tokens.first_row);
+        const float factors[2] = {scales[0] * static_scale, scales[1] * static_scale};
 #pragma unroll
-        for (uint32_t i = 0; i < TILES; i++) {
-            const float2 of_tokens =
-                SCALES_INPUTS ? input_scales[i * 4 + lane_index() % 4] : float2{1, 1};
-#pragma unroll
-            for (uint32_t j = 0; j < 4; j++)
-                sums[i][j] = fmaf(sums[i][j] * (j % 2 ? of_tokens.y : of_tokens.x), scales[j / 2],
-                                  biases[j / 2]);
-        }
+        for (uint32_t i = 0; i < 4 * TILES; i++)
+            sums[i / 4][i % 4] = fmaf(sums[i / 4][i % 4], factors[i / 2 % 2], biases[i / 2 % 2]);
         if (p.applies_gate)
 #pragma unroll
             for (uint32_t i = 0; i < 2 * TILES; i++)
@@ -61,7 +54,8 @@ DEVICE uint32_t column_of(const product_params &p, uint32_t row)
 
 template <tenon_dtype DTYPE, uint32_t TILES>
 DEVICE void store_singly(const product_params &p, const float (&results)[TILES][4],
-                         const token_tile &tokens, uint32_t row, uint32_t owned)
+                         const token_tile &tokens, uint32_t row, uint32_t owned,
+                         const input_rounder &rounder)
 {
     const uint32_t columns[2] = {column_of(p, row), column_of(p, row + 8)};
 #pragma unroll
@@ -73,38 +67,89 @@ DEVICE void store_singly(const product_params &p, const float (&results)[TILES][
             continue;
         if (p.output_dtype == TENON_DTYPE_FLOAT32)
             static_cast<float *>(p.output)[at] = results[i / 4][i % 4];
+        else if (__CUDA_ARCH__ == 890 && p.output_scales)
+            static_cast<uint8_t *>(p.output)[at] = rounder.pair(results[i / 4][i % 4], 0);
         else
             static_cast<uint16_t *>(p.output)[at] = pack_half(DTYPE, results[i / 4][i % 4]);
     }
 }
 
-/* Lanes hold results by weight row, and memory by token. Hopper turns 16 x 16 of them through
- * shared memory, after which each lane has one vector to store. `owned` has a bit for each
- * sixteen tokens that this block is to store. */
+#if __CUDA_ARCH__ >= 900
+/* Lanes hold results by weight row, and memory by token. A warpgroup turns its 64 rows through
+ * shared memory, so that neighbouring lanes store neighbouring vectors. GATED results have half the
+ * columns. */
+template <tenon_dtype DTYPE, bool GATED, uint32_t TILES>
+DEVICE void store_turned(const product_params &p, const float (&results)[TILES][4],
+                         const token_tile &tokens, uint32_t row, uint32_t owned, uint32_t turning,
+                         const input_rounder &rounder)
+{
+    constexpr uint32_t THREADS = 4 * WARP_SIZE, PIECES = GATED ? 4 : 8;
+    constexpr uint32_t AT_ONCE = TILES < TURNED_TOKENS / 8 ? TILES : TURNED_TOKENS / 8;
+    const uint32_t group = row / 64 % 2, warp = row / 16 % 4, lane = lane_index();
+    const uint32_t buffer = turning + group * AT_ONCE * 8 * TILE_ROW_BYTES;
+    const auto meet = [&] {
+        if (group)
+            asm volatile("bar.sync 2, 128;" ::: "memory");
+        else
+            asm volatile("bar.sync 1, 128;" ::: "memory");
+    };
+    /* Beside gated results lies what was `up`, which is not read again. */
+    const uint32_t put = GATED ? warp + lane / 8 % 2 * 4 : 2 * warp + lane / 8 % 2;
+    const uint32_t thread = warp * WARP_SIZE + lane, taken = thread % PIECES;
+    const uint32_t column = column_of(p, row / 64 * 64 + taken * (64 / PIECES));
+    const uint32_t count = column == NO_INDEX ? 0 : tokens.row_count;
+    const uint64_t top = uint64_t{tokens.first_row + thread / PIECES} * p.output_stride + column;
+
+#pragma unroll
+    for (uint32_t first = 0; first < TILES; first += AT_ONCE) {
+        const uint32_t tiles = min(AT_ONCE, TILES - first);
+        meet();
+#pragma unroll
+        for (uint32_t i = 0; i < tiles; i += 2) {
+            uint32_t matrices[4];
+            pack_fragment<DTYPE>(matrices, results[first + i], results[first + i + 1]);
+            store_matrices<true>(matrices, buffer + swizzled((i + lane / 16) * 8 + lane % 8, put));
+        }
+        meet();
+
+        constexpr uint32_t PASS = THREADS / PIECES, PASSES = (AT_ONCE * 8 + PASS - 1) / PASS;
+        uint4 bits[PASSES];
+#pragma unroll
+        for (uint32_t i = 0; i < PASSES; i++)
+            bits[i] =
+                load_shared(buffer + swizzled((i * PASS + thread / PIECES) % (AT_ONCE * 8), taken));
+        const auto store_each = [&](auto store) {
+#pragma unroll
+            for (uint32_t i = 0; i < PASSES; i++) {
+                const uint32_t done = first * 8 + i * PASS, token = done + thread / PIECES;
+                store(token < count && owned >> token / 16 & 1, top + done * p.output_stride,
+                      bits[i]);
+            }
+        };
+        if (GATED && p.output_scales)
+            store_each([&](bool is_due, uint64_t at, uint4 halves) {
+                store_if(is_due, static_cast<uint8_t *>(p.output) + at,
+                         rounder.halves(DTYPE, halves));
+            });
+        else
+            store_each([&](bool is_due, uint64_t at, uint4 halves) {
+                store_if(is_due, static_cast<uint16_t *>(p.output) + at, halves);
+            });
+    }
+}
+#endif
+
+/* `owned` has a bit for each sixteen tokens that this block is to store. */
 template <tenon_dtype DTYPE, uint32_t TILES>
 DEVICE void store_results(const product_params &p, const float (&results)[TILES][4],
                           const token_tile &tokens, uint32_t row, uint32_t owned,
-                          [[maybe_unused]] uint32_t turning)
+                          [[maybe_unused]] uint32_t turning, const input_rounder &rounder)
 {
 #if __CUDA_ARCH__ >= 900
-    if (p.is_aligned) {
-        const uint32_t lane = lane_index(), token = lane / 16 * 8 + lane % 8;
-        const uint32_t column = column_of(p, row / 16 * 16 + (lane & 8));
-        const uint32_t count = column == NO_INDEX ? 0 : tokens.row_count;
-        uint16_t *output = static_cast<uint16_t *>(p.output) +
-                           uint64_t{tokens.first_row + token} * p.output_stride + column;
-#pragma unroll
-        for (uint32_t i = 0; i < TILES; i += 2) {
-            if (!(owned >> i / 2 & 1))
-                continue;
-            uint32_t matrices[4];
-            pack_fragment<DTYPE>(matrices, results[i], results[i + 1]);
-            const uint4 bits = turn_matrices(matrices, turning + lane * 16);
-            if (i * 8 + token < count)
-                *reinterpret_cast<uint4 *>(output + i * 8 * p.output_stride) = bits;
-        }
-        return;
-    }
+    if (p.is_aligned && p.applies_gate)
+        return store_turned<DTYPE, true>(p, results, tokens, row, owned, turning, rounder);
+    if (p.is_aligned)
+        return store_turned<DTYPE, false>(p, results, tokens, row, owned, turning, rounder);
 #endif
-    store_singly<DTYPE>(p, results, tokens, row, owned);
+    store_singly<DTYPE>(p, results, tokens, row, owned, rounder);
 }

@@ -23,7 +23,7 @@ struct exchange {
 
     DEVICE uint4 *slot(uint32_t place, uint32_t i) const
     {
-        const uint32_t block = blockIdx.x - work.place + place;
+        const uint32_t block = blockIdx.x + (place - work.place) * work.spacing;
         return reinterpret_cast<uint4 *>(p.partials) +
                ((block * MULTIPLYING_WARPS + warp) * STACK * TILES + i) * WARP_SIZE + lane_index();
     }
@@ -68,7 +68,8 @@ struct exchange {
             };
             uint4 *const slots = slot(start, first);
             const auto at = [&](uint32_t j) {
-                return slots + (j / 2 * MULTIPLYING_WARPS * STACK * TILES + j % 2) * WARP_SIZE;
+                return slots + (j / 2 * work.spacing * MULTIPLYING_WARPS * STACK * TILES + j % 2) *
+                                   WARP_SIZE;
             };
             uint4 words[2 * TRIP_BLOCKS];
             uint32_t least;

@@ -4,7 +4,9 @@
 
 DEVICE float sigmoid(float x)
 {
-    return __fdividef(1, 1 + __expf(-x));
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + fast_exp2(x * -LOG2_E)));
+    return result;
 }
 
 DEVICE float gated(float gate, float up)

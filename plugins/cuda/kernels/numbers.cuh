@@ -21,12 +21,6 @@ __host__ __device__ constexpr float largest_finite(tenon_dtype type)
                                           : 0x1.FEp127f;
 }
 
-/* Leaves NaN alone, which fminf would not. */
-DEVICE float saturate(float x, float limit)
-{
-    return fabsf(x) > limit ? copysignf(limit, x) : x;
-}
-
 DEVICE uint32_t pack_pair(tenon_dtype type, float low, float high)
 {
     uint32_t pair;
@@ -120,6 +114,17 @@ struct vector {
                 pack_pair(type, at[4], at[5]), pack_pair(type, at[6], at[7])};
     }
 
+    /* Saturates, and leaves NaN alone. */
+    DEVICE uint4 pack_finite_float16() const
+    {
+        const auto pair = [&](int i) {
+            uint32_t bits;
+            asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(at[i + 1]), "f"(at[i]));
+            return bits;
+        };
+        return {pair(0), pair(2), pair(4), pair(6)};
+    }
+
     DEVICE void store(tenon_dtype type, uint16_t *halves) const
     {
         *reinterpret_cast<uint4 *>(halves) = pack(type);
@@ -204,6 +209,27 @@ DEVICE uint2 narrow(const vector &v)
             narrow_pair<TYPE>(v.at[4], v.at[5]) | narrow_pair<TYPE>(v.at[6], v.at[7]) << 16};
 }
 
+/* For a kernel that rounds its own results for a product with a static input scale. */
+struct input_rounder {
+    float factor;
+
+    DEVICE explicit input_rounder(float scale) : factor(__fdividef(1, scale))
+    {
+    }
+
+    DEVICE uint32_t pair(float low, float high) const
+    {
+        return narrow_pair<TENON_DTYPE_FP8_E4M3FN>(low * factor, high * factor);
+    }
+
+    DEVICE uint2 halves(tenon_dtype type, uint4 bits) const
+    {
+        const vector v = vector::unpack(type, bits);
+        return {pair(v.at[0], v.at[1]) | pair(v.at[2], v.at[3]) << 16,
+                pair(v.at[4], v.at[5]) | pair(v.at[6], v.at[7]) << 16};
+    }
+};
+
 /* What `widen` leaves for the caller to fold into a scale. */
 template <tenon_dtype TYPE>
 constexpr float WIDEN_FACTOR = TYPE == TENON_DTYPE_FP8_E4M3FN && !HAS_FP8_INSTRUCTIONS ? 256 : 1;
@@ -235,12 +261,15 @@ DEVICE void widen(uint32_t codes, uint32_t &even, uint32_t &odd)
 template <tenon_dtype TYPE>
 DEVICE uint4 widen_in_order(uint32_t first, uint32_t second)
 {
-    const auto pair = [](uint16_t codes) {
-        uint32_t halves = __byte_perm(codes, 0, 0x1404);
-        if constexpr (TYPE == TENON_DTYPE_FP8_E4M3FN)
-            asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(codes));
-        return halves;
-    };
-    return {pair(first), pair(first >> 16), pair(second), pair(second >> 16)};
+    if constexpr (TYPE == TENON_DTYPE_FP8_E5M2)
+        return {__byte_perm(first, 0, 0x1404), __byte_perm(first, 0, 0x3424),
+                __byte_perm(second, 0, 0x1404), __byte_perm(second, 0, 0x3424)};
+    uint4 halves;
+    asm("{.reg .b16 a, b, c, d; mov.b32 {a, b}, %4; mov.b32 {c, d}, %5;"
+        "cvt.rn.f16x2.e4m3x2 %0, a; cvt.rn.f16x2.e4m3x2 %1, b;"
+        "cvt.rn.f16x2.e4m3x2 %2, c; cvt.rn.f16x2.e4m3x2 %3, d;}"
+        : "=r"(halves.x), "=r"(halves.y), "=r"(halves.z), "=r"(halves.w)
+        : "r"(first), "r"(second));
+    return halves;
 }
 #endif

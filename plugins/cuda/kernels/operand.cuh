@@ -185,7 +185,8 @@ struct operand_row {
 
     DEVICE void run()
     {
-        let_next_kernel_start();
+        if (!p.choices)
+            let_next_kernel_start();
         if (p.gains)
             fetch_gains();
         float static_scale = p.static_scales ? p.static_scales[0] : 0;
@@ -193,6 +194,8 @@ struct operand_row {
                  source = p.gather ? p.gather[blockIdx.x] : blockIdx.x;
         await_earlier_kernels();
         if (p.choices) {
+            /* Only now, so that the experts' products may read the routing without waiting. */
+            let_next_kernel_start();
             expert = p.choices[blockIdx.x];
             target = p.positions[blockIdx.x];
             source = expert == NO_INDEX ? NO_INDEX : p.fan_out ? blockIdx.x / p.fan_out : target;

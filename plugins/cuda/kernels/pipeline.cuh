@@ -6,16 +6,11 @@
 #include "product_params.h"
 
 struct pipeline {
-    uint32_t base, stages, stage_bytes;
+    uint32_t base, barriers, stages, stage_bytes;
     uint32_t stage = 0, round = 0;
 
-    __host__ __device__ static constexpr uint32_t bytes(uint32_t stages, uint32_t stage_bytes)
-    {
-        return stages * (stage_bytes + STAGE_BARRIER_BYTES);
-    }
-
-    DEVICE pipeline(uint32_t address, uint32_t stage_count, uint32_t bytes_each)
-        : base(address), stages(stage_count), stage_bytes(bytes_each)
+    DEVICE pipeline(uint32_t buffers, uint32_t first_barrier, uint32_t count, uint32_t bytes_each)
+        : base(buffers), barriers(first_barrier), stages(count), stage_bytes(bytes_each)
     {
     }
 
@@ -34,14 +29,15 @@ struct pipeline {
         return base + stage * stage_bytes;
     }
 
+    /* Of the barriers. */
     DEVICE uint32_t end() const
     {
-        return base + bytes(stages, stage_bytes);
+        return barriers + stages * STAGE_BARRIER_BYTES;
     }
 
     DEVICE uint32_t full() const
     {
-        return base + stages * stage_bytes + stage * STAGE_BARRIER_BYTES;
+        return barriers + stage * STAGE_BARRIER_BYTES;
     }
 
     /* For a second source, which fills its part of each stage at its own pace. */
@@ -61,6 +57,15 @@ struct pipeline {
         barrier_await(full(), round);
     }
 
+    /* By a whole warp, once it has stored its part of the stage. */
+    DEVICE void publish() const
+    {
+        publish_shared();
+        __syncwarp();
+        if (lane_index() == 0)
+            barrier_arrive(full());
+    }
+
     /* By a whole warp. */
     DEVICE void release() const
     {
@@ -68,6 +73,15 @@ struct pipeline {
         if (lane_index() == 0)
             barrier_arrive(full() + BARRIER_BYTES);
     }
+
+#if __CUDA_ARCH__ >= 900
+    /* In the first so many blocks of the cluster, which fill each other's stages. */
+    DEVICE void release_in_blocks(uint32_t count) const
+    {
+        __syncwarp();
+        barrier_arrive_in(lane_index() < count, lane_index(), full() + BARRIER_BYTES);
+    }
+#endif
 
     DEVICE void advance()
     {

@@ -11,7 +11,8 @@ struct warp_prefill {
     static constexpr uint32_t THREADS = 256, QUERIES = THREADS / WARP_SIZE * 16;
     static constexpr int PAGES = HEAD_SIZE > 128 ? 2 : 4; /* fits 99 KB and the registers */
     static constexpr uint32_t TOKENS = PAGES * PAGE_TOKENS;
-    static constexpr uint32_t STAGE_BYTES = PAGES * T::PAIR_BYTES, BYTES = 2 * STAGE_BYTES;
+    static constexpr uint32_t STAGE_BYTES = PAGES * T::PAIR_BYTES;
+    static constexpr uint32_t BYTES = 2 * STAGE_BYTES + THREADS / WARP_SIZE * QUERY_ROOM_BYTES;
     static constexpr bool IS_PERSISTENT = false;
 
     /* Slots beyond the last token arrive as zeros. */
@@ -29,11 +30,12 @@ struct warp_prefill {
                        token + T::token_at(at % T::BYTES) < end);
     }
 
-    DEVICE static void attend(const attention_params &p, const prefill_span &span, uint32_t stages)
+    DEVICE static void attend(const layer_params &layer, const prefill_span &span, uint8_t *shared)
     {
+        const attention_params &p = layer.attention;
         const uint32_t begin = span.token_begin() / TOKENS * TOKENS, end = span.token_end();
         const auto stage = [&](uint32_t token) {
-            return stages + token / TOKENS % 2 * STAGE_BYTES;
+            return shared_address(shared) + token / TOKENS % 2 * STAGE_BYTES;
         };
         fetch(p, span, begin, stage(begin));
         commit_copies();
@@ -43,8 +45,9 @@ struct warp_prefill {
         const uint32_t positions[2] = {span.position(mine), span.position(mine + 8)};
         const float scale = T::score_scale(p, span.kv_head);
         warp_attention<CACHE> attention;
-        for (int row = 0; row < 2; row++)
-            load_query<CACHE>(attention.queries, row, span.query(p, mine + row * 8));
+        load_queries<CACHE>(attention.queries, layer, span.has(first) ? 16 : 0,
+                            shared + 2 * STAGE_BYTES + warp_index() * QUERY_ROOM_BYTES,
+                            [&](uint32_t i) { return span.locate(first + i); });
 
         for (uint32_t token = begin; token < end; token += TOKENS) {
             await_copies<0>();
@@ -63,25 +66,28 @@ struct warp_prefill {
             attention.template gather<PAGES>(scores, scale, stage(token));
         }
 
+        const result_writer results(layer);
 #pragma unroll
         for (int row = 0; row < 2; row++) {
+            const query_place place = span.locate(mine + row * 8);
             const float factor =
                 T::value_scale(p, span.kv_head) / attention.softmax.denominator(row);
             if (span.has(mine + row * 8))
-                store_result<CACHE>(attention.sums, row, factor, p.dtype,
-                                    p.output + span.offset(p, mine + row * 8));
+                store_result<CACHE>(attention.sums, row, factor, results,
+                                    results.start(place.row, place.head));
         }
     }
 
-    DEVICE static void run(const attention_params &p)
+    DEVICE static void run(const layer_params &layer)
     {
-        extern __shared__ __align__(128) uint8_t shared[];
+        extern __shared__ __align__(1024) uint8_t shared[];
+        const attention_params &p = layer.attention;
 
         let_next_kernel_start();
         const uint32_t work_count = *p.item_count * p.cache.kv_heads;
         await_earlier_kernels();
         for (uint32_t work = blockIdx.x; work < work_count; work += gridDim.x) {
-            attend(p, prefill_span(p, work), shared_address(shared));
+            attend(layer, prefill_span(p, work), shared);
             __syncthreads();
         }
     }

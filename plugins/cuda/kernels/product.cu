@@ -13,7 +13,11 @@ using loader = bulk_loader<Stage>;
 template <class Stage>
 using multiplier = std::conditional_t<Stage::IS_PACKED && Stage::TOKENS <= 16,
                                       warp_multiplier<Stage>, warpgroup_multiplier<Stage>>;
+#ifdef FOR_FP8_CORES
+#define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(2, 64) X(2, 96) X(1, 128) X(2, 128)
+#else
 #define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(1, 128) X(2, 128)
+#endif
 #else
 template <class Stage>
 using loader = thread_loader<Stage>;
@@ -27,16 +31,31 @@ DEVICE void multiply_steps(const product_params &p, const piece &work,
                            const row_pair (&rows)[Stage::STACK], pipeline &ring, uint32_t warp,
                            typename Stage::tile_sums (&sums)[Stage::STACK])
 {
-    for (uint32_t step = work.first_step; step < work.end_step; step++, ring.advance()) {
+    const bool holds_last = Stage::has_token_scales(p);
+    pipeline next = ring;
+    loader<Stage>::await(next);
+    for (uint32_t step = work.first_step; step < work.end_step; step++) {
+        const bool is_last = step + 1 == work.end_step;
         float2 block_scales[Stage::STACK] = {};
         if constexpr (Stage::FORMAT == FORMAT_FP8_BLOCK)
 #pragma unroll
             for (uint32_t level = 0; level < Stage::STACK; level++)
                 block_scales[level] = rows[level].block_scales(p, work.tokens.expert, step);
-        loader<Stage>::await(ring);
-        multiplier<Stage>::multiply(Stage{p, ring.buffer()}, sums, warp, block_scales);
-        ring.release();
+        ring = next;
+        multiplier<Stage>::multiply(
+            Stage{p, ring.buffer()}, sums, warp, block_scales,
+            [&] {
+                next.advance();
+                if (!is_last)
+                    loader<Stage>::await(next);
+            },
+            [&] { loader<Stage>::release(p, ring, !(is_last && holds_last)); });
     }
+    if (holds_last) {
+        Stage{p, ring.buffer()}.apply_token_scales(sums);
+        loader<Stage>::release(p, ring, true);
+    }
+    ring = next;
 }
 
 template <class Stage, tenon_dtype DTYPE>
@@ -53,7 +72,13 @@ DEVICE void multiply_pieces(const product_params &p, const typename Stage::tile_
                              work.first_weight_row + level * TILE_ROWS + warp * 16 +
                                  lane_index() / 4);
 
-        if (Stage::IS_PACKED && p.set_shift == 3)
+        const float output_scale =
+            p.output_scales ? __ldg(p.output_scales + work.tokens.expert) : 1;
+
+        const bool has_one_set = Stage::IS_PACKED && p.set_shift == 3;
+        if (has_one_set && Stage::TOKENS == 16 && work.tokens.row_count <= 8)
+            multiply_steps<typename Stage::with_few_tokens>(p, work, rows, ring, warp, sums);
+        else if (has_one_set)
             multiply_steps<typename Stage::with_one_set>(p, work, rows, ring, warp, sums);
         else
             multiply_steps<Stage>(p, work, rows, ring, warp, sums);
@@ -63,11 +88,19 @@ DEVICE void multiply_pieces(const product_params &p, const typename Stage::tile_
             work.sharers > 1 ? exchange<Stage::STACK, TILES>{sums, p, work, warp}.run() : ~0U;
         if (!owned)
             return;
+        const input_rounder rounder(output_scale);
+        /* One copy of this long code serves both levels, since fetching it is much of its time. */
+#pragma unroll 1
+        for (uint32_t level = 0;;) {
+            rows[0].finish(p, sums[0]);
+            store_results<DTYPE>(p, sums[0], work.tokens, rows[0].row, owned >> level * TILES / 2,
+                                 ring.base + p.stages * p.stage_bytes, rounder);
+            if (++level == Stage::STACK)
+                break;
+            rows[0] = rows[Stage::STACK - 1];
 #pragma unroll
-        for (uint32_t level = 0; level < Stage::STACK; level++) {
-            rows[level].template finish<Stage::FORMAT == FORMAT_FP8>(p, sums[level], work.tokens);
-            store_results<DTYPE>(p, sums[level], work.tokens, rows[level].row,
-                                 owned >> level * TILES / 2, ring.end() + warp * TURNING_BYTES);
+            for (uint32_t i = 0; i < 4 * TILES; i++)
+                sums[0][i / 4][i % 4] = sums[Stage::STACK - 1][i / 4][i % 4];
         }
     });
 }
@@ -96,10 +129,11 @@ DEVICE void product(const product_params &p)
     extern __shared__ __align__(1024) uint8_t shared[];
 
     let_next_kernel_start();
-    const pipeline ring(shared_address(shared), p.stages, p.stage_bytes);
-    ring.set_up(loader<Stage>::ARRIVALS, MULTIPLYING_WARPS);
-    if (p.tiles)
-        await_earlier_kernels();
+    const uint32_t base = shared_address(shared);
+    const uint32_t turned = __CUDA_ARCH__ == 900 ? min(TOKENS, uint32_t{TURNED_TOKENS}) : 0;
+    const pipeline ring(base, base + p.stages * p.stage_bytes + turned * TURNING_BYTES, p.stages,
+                        p.stage_bytes);
+    loader<Stage>::set_up(p, ring);
     const typename Stage::tile_schedule plan = {p};
 
     if (warp_index() < LOADING_WARPS) {

@@ -14,11 +14,13 @@ enum {
     SCALE_GROUP_COLUMNS = 128, /* of FP8 with block scales */
     SCALE_GROUP_ROWS = 8,
     STAGE_BARRIER_BYTES = 32,
-    TURNING_BYTES = 512, /* of shared memory after the stages, for each multiplying warp */
+    TURNED_TOKENS = 64,  /* at a time, on their way from registers to memory */
+    TURNING_BYTES = 256, /* of shared memory after the stages, for each of those */
     MAX_PRODUCT_SHAPES = 8,
     MAX_TILE_STACK = 2,
     MIN_TILE_TOKENS = 16,
     MAX_TILE_TOKENS = 128,
+    LEAST_PAIRED_TOKENS = 64,
     OPERAND_BATCH = 4,   /* vectors that a thread reads at once */
     EXPERT_ROW_UNIT = 4, /* experts' rows start at multiples, which aligns their scales */
 };
@@ -45,6 +47,13 @@ typedef struct product_shape {
     uint32_t stack, tokens;
 } product_shape;
 
+/* On Hopper, blocks can work in pairs on neighbouring tiles. Each loads half of what both need. */
+typedef enum block_pairing {
+    PAIRING_NONE,
+    PAIRING_SHARES_WEIGHTS,
+    PAIRING_SHARES_INPUTS,
+} block_pairing;
+
 /* Up to product_shape.tokens rows that go to one expert. */
 typedef struct token_tile {
     uint32_t expert, first_row, row_count;
@@ -63,18 +72,21 @@ typedef struct product_params {
     uint32_t width;          /* stored rows of one expert */
     uint32_t steps;          /* stages that the columns take */
     uint32_t max_sharers;    /* of one tile; at most `steps` */
+    block_pairing pairing;
     uint32_t stages, stage_bytes;
     uint32_t stages_in_flight; /* of weights, on Hopper */
     uint32_t tile_bytes;       /* of the weights in a stage, for each of a stack */
     uint32_t set_shift;
-    uint32_t box_rows; /* of input_map: fewer than a tile's tokens if the input has no more */
+    uint32_t box_rows; /* loaded of a tile's tokens: fewer if the input has no more */
     bool is_read_once; /* the weights */
     bool applies_gate; /* rows alternate gate and up, and only silu(gate) * up is stored */
-    bool is_aligned;   /* the output is halves, which may be stored in whole vectors */
+    bool is_aligned;   /* the output is halves or FP8, which may be stored in whole vectors */
 
     const float *row_scales, *bias; /* [experts][width]; or NULL */
     const float *input_scales;      /* [rows], or with block scales [steps][input_scale_stride] */
-    uint32_t *partials;             /* [blocks][the sums of a block]; zero between launches */
+    const float *static_scales;     /* [experts], in place of input_scales; or NULL */
+    const float *output_scales; /* [experts], makes a gated output FP8, in these units; or NULL */
+    uint32_t *partials;         /* [blocks][the sums of a block]; zero between launches */
     void *output;
     tenon_dtype output_dtype;
     uint32_t output_stride, output_columns;

@@ -24,7 +24,7 @@ DEVICE uint32_t shared_address(const void *pointer)
 }
 
 /* On Hopper a kernel starts while those before it still run. Until it has awaited them it may
- * read only weights and the step's plan. Every kernel must await, or the next would not. */
+ * read only what no kernel of the step writes. Every kernel must await, or the next would not. */
 DEVICE void let_next_kernel_start()
 {
 #if __CUDA_ARCH__ >= 900
@@ -51,6 +51,42 @@ DEVICE void store_shared(uint32_t address, uint4 bits)
     asm volatile("st.shared.v4.b32 [%0], {%1,%2,%3,%4};" ::"r"(address), "r"(bits.x), "r"(bits.y),
                  "r"(bits.z), "r"(bits.w)
                  : "memory");
+}
+
+/* To global memory, with no branch: the compiler's would keep neighbouring work from overlapping.
+ */
+DEVICE void store_if(bool is_due, void *target, uint4 bits)
+{
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v4.b32 [%1], {%2,%3,%4,%5};}" ::"r"(
+            int{is_due}),
+        "l"(target), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w)
+        : "memory");
+}
+
+DEVICE void store_if(bool is_due, void *target, uint2 bits)
+{
+    asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p st.global.v2.b32 [%1], {%2,%3};}" ::"r"(
+                     int{is_due}),
+                 "l"(target), "r"(bits.x), "r"(bits.y)
+                 : "memory");
+}
+
+DEVICE uint4 load_shared(uint32_t address)
+{
+    uint4 bits;
+    asm volatile("ld.shared.v4.b32 {%0,%1,%2,%3}, [%4];"
+                 : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+                 : "r"(address)
+                 : "memory");
+    return bits;
+}
+
+/* In a matrix of 128-byte rows, whose 16-byte pieces are permuted so that a column spans all banks.
+ */
+DEVICE uint32_t swizzled(uint32_t row, uint32_t piece)
+{
+    return row * 128 + (piece ^ row % 8) * 16;
 }
 
 /* ---- Asynchronous copies of 16 bytes a thread ---- */
@@ -108,21 +144,18 @@ DEVICE void load_matrices(uint32_t (&m)[2], uint32_t address)
 }
 
 #if __CUDA_ARCH__ >= 900
-/* Gives lane 8m + c column c of matrix m. Each lane lends 16 bytes of shared memory. */
-DEVICE uint4 turn_matrices(const uint32_t (&m)[4], uint32_t address)
+template <bool TRANSPOSE = false>
+DEVICE void store_matrices(const uint32_t (&m)[4], uint32_t address)
 {
-    uint4 column;
-    __syncwarp();
-    asm volatile(
-        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(address),
-        "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
-        : "memory");
-    __syncwarp();
-    asm volatile("ld.shared.v4.b32 {%0,%1,%2,%3}, [%4];"
-                 : "=r"(column.x), "=r"(column.y), "=r"(column.z), "=r"(column.w)
-                 : "r"(address)
-                 : "memory");
-    return column;
+    if constexpr (TRANSPOSE)
+        asm volatile(
+            "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(address),
+            "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+            : "memory");
+    else
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};" ::"r"(address),
+                     "r"(m[0]), "r"(m[1]), "r"(m[2]), "r"(m[3])
+                     : "memory");
 }
 #endif
 

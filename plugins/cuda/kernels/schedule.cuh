@@ -1,6 +1,7 @@
 /* Which tiles of a product a block computes. Whole rounds of tiles go to the blocks in turn. Each
  * tile left over, which with few tokens is every tile, is shared by as many neighbouring blocks as
- * there are to spare, and they divide its columns. A block does that piece first. */
+ * there are to spare, and they divide its columns. A block does that piece first. Paired blocks
+ * count as one, whose tiles are twice as large. */
 #pragma once
 
 #include "product_params.h"
@@ -11,44 +12,71 @@ struct piece {
     uint32_t first_weight_row; /* within the expert */
     uint32_t first_step, end_step;
     uint32_t sharers, place; /* how many blocks share the tile, and which of them this is */
+    uint32_t spacing;        /* between their numbers */
 };
 
 template <uint32_t STACK, uint32_t TOKENS>
 struct schedule {
     /* Token tiles that run together, so that they and a few weight tiles stay in L2. */
     static constexpr uint32_t BAND = 16;
+    static constexpr bool CAN_PAIR = __CUDA_ARCH__ == 900 && TOKENS >= LEAST_PAIRED_TOKENS;
 
     const product_params &p;
-    uint32_t token_tiles = p.tiles ? *p.tile_count : (p.rows + TOKENS - 1) / TOKENS;
-    uint32_t weight_tiles = (p.width + STACK * TILE_ROWS - 1) / (STACK * TILE_ROWS);
+    /* 1 in the direction in which a pair's tiles are neighbours. */
+    uint32_t token_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_WEIGHTS;
+    uint32_t weight_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_INPUTS;
+    uint32_t token_tiles = count_token_tiles(p) >> token_shift;
+    uint32_t weight_tiles = (p.width + STACK * TILE_ROWS - 1) / (STACK * TILE_ROWS) >> weight_shift;
+
+    DEVICE static uint32_t count_token_tiles(const product_params &p)
+    {
+        return p.tiles ? __ldcg(p.tile_count) : (p.rows + TOKENS - 1) / TOKENS;
+    }
+
+    /* The experts' list is complete before a product starts: see operand_row::run. */
+    DEVICE token_tile tokens_of(uint32_t index) const
+    {
+        token_tile tile = {0, index * TOKENS, min(TOKENS, p.rows - index * TOKENS)};
+        if (p.tiles) {
+            tile.expert = __ldcg(&p.tiles[index].expert);
+            tile.first_row = __ldcg(&p.tiles[index].first_row);
+            tile.row_count = __ldcg(&p.tiles[index].row_count);
+        }
+        return tile;
+    }
 
     DEVICE piece locate(uint32_t tile, uint32_t sharers, uint32_t place) const
     {
         uint32_t index = 0, weight_tile = tile;
         if (token_tiles > 1) {
-            const uint32_t first = tile / (BAND * weight_tiles) * BAND;
+            const uint32_t whole_band = BAND >> token_shift;
+            const uint32_t first = tile / (whole_band * weight_tiles) * whole_band;
             const uint32_t within = tile - first * weight_tiles,
-                           band = min(BAND, token_tiles - first);
-            index = first + within % band;
-            weight_tile = within / band;
+                           band = min(whole_band, token_tiles - first);
+            weight_tile = band == whole_band ? (within << token_shift) / BAND : within / band;
+            index = first + within - weight_tile * band;
         }
-        const uint32_t row = index * TOKENS;
-        return {p.tiles ? p.tiles[index] : token_tile{0, row, min(TOKENS, p.rows - row)},
+        index = index << token_shift | (blockIdx.x & token_shift);
+        weight_tile = weight_tile << weight_shift | (blockIdx.x & weight_shift);
+        return {tokens_of(index),
                 weight_tile * STACK * TILE_ROWS,
-                place * p.steps / sharers,
-                (place + 1) * p.steps / sharers,
+                sharers > 1 ? place * p.steps / sharers : 0,
+                sharers > 1 ? (place + 1) * p.steps / sharers : p.steps,
                 sharers,
-                place};
+                place,
+                1U << (token_shift | weight_shift)};
     }
 
     template <class Visit>
     DEVICE void for_each_piece(Visit visit) const
     {
-        const uint32_t leftovers = token_tiles * weight_tiles % gridDim.x;
+        const uint32_t block = blockIdx.x >> (token_shift | weight_shift);
+        const uint32_t blocks = gridDim.x >> (token_shift | weight_shift);
+        const uint32_t leftovers = token_tiles * weight_tiles % blocks;
         const uint32_t whole_tiles = token_tiles * weight_tiles - leftovers;
-        uint32_t sharers = min(gridDim.x / max(leftovers, 1U), p.max_sharers);
-        uint32_t tile = whole_tiles + blockIdx.x / sharers, place = blockIdx.x % sharers;
-        for (uint32_t next = blockIdx.x;; next += gridDim.x) {
+        uint32_t sharers = min(blocks / max(leftovers, 1U), p.max_sharers);
+        uint32_t tile = whole_tiles + block / sharers, place = block % sharers;
+        for (uint32_t next = block;; next += blocks) {
             if (tile < whole_tiles + leftovers)
                 visit(locate(tile, sharers, place));
             if (next >= whole_tiles)

@@ -9,30 +9,38 @@ struct running_softmax {
     float peak[2] = {-1e30f, -1e30f};
     float total[2] = {0, 0}; /* this lane's share */
 
-    /* Turns scores[tile of 8 tokens][4], times a positive scale, into unnormalised probabilities.
-     * `shrink` is what each row's earlier results must be multiplied by. */
+    /* To the row's best of scores[tile of 8 tokens][4], times a positive scale. Returns what the
+     * row's earlier results must be multiplied by. */
+    template <int TILES>
+    DEVICE float raise_peak(const float (&scores)[TILES][4], float scale, int row)
+    {
+        float best = -INFINITY;
+#pragma unroll
+        for (int i = 0; i < TILES; i++)
+            best = fmaxf(best, fmaxf(scores[i][2 * row], scores[i][2 * row + 1]));
+        best = fmaxf(peak[row], reduce_lanes<4>(best, larger{}) * scale);
+        const float shrink = fast_exp2(peak[row] - best);
+        peak[row] = best;
+        total[row] *= shrink;
+        return shrink;
+    }
+
+    /* Turns scores into unnormalised probabilities. */
     template <int TILES>
     DEVICE void absorb(float (&scores)[TILES][4], float scale, float (&shrink)[2])
     {
 #pragma unroll
         for (int row = 0; row < 2; row++) {
-            float best = -INFINITY;
-#pragma unroll
-            for (int i = 0; i < TILES; i++)
-                best = fmaxf(best, fmaxf(scores[i][2 * row], scores[i][2 * row + 1]));
-            best = fmaxf(peak[row], reduce_lanes<4>(best, larger{}) * scale);
-            shrink[row] = fast_exp2(peak[row] - best);
-            peak[row] = best;
-
+            shrink[row] = raise_peak(scores, scale, row);
             float sum = 0;
 #pragma unroll
             for (int i = 0; i < TILES; i++)
 #pragma unroll
                 for (int j = 2 * row; j < 2 * row + 2; j++) {
-                    scores[i][j] = fast_exp2(fmaf(scores[i][j], scale, -best));
+                    scores[i][j] = fast_exp2(fmaf(scores[i][j], scale, -peak[row]));
                     sum += scores[i][j];
                 }
-            total[row] = total[row] * shrink[row] + sum;
+            total[row] += sum;
         }
     }
 

@@ -8,18 +8,13 @@
 
 constexpr uint32_t LOADING_WARPS = 4, MULTIPLYING_WARPS = TILE_ROWS / 16;
 
-/* Rows are 128 bytes, with their 16-byte pieces permuted so that a column spans all banks. */
-DEVICE uint32_t swizzled(uint32_t row, uint32_t piece)
-{
-    return row * TILE_ROW_BYTES + (piece ^ row % 8) * 16;
-}
-
 template <weight_format FORMAT_, tenon_dtype DTYPE, uint32_t STACK_, uint32_t TOKENS_,
-          bool ONE_SET = false>
+          bool ONE_SET = false, bool FEW_TOKENS = false>
 struct product_stage {
     static constexpr weight_format FORMAT = FORMAT_;
     static constexpr uint32_t STACK = STACK_, TOKENS = TOKENS_;
     static constexpr bool HAS_ONE_SET = ONE_SET;
+    static constexpr bool HAS_FEW_TOKENS = FEW_TOKENS && TOKENS == 16; /* eight at most */
     static constexpr bool IS_PACKED = FORMAT >= FORMAT_FP8_WIDE;
     static constexpr bool IS_FP8 = FORMAT == FORMAT_FP8 || FORMAT == FORMAT_FP8_BLOCK;
     static constexpr tenon_dtype TYPE = IS_FP8 ? TENON_DTYPE_FP8_E4M3FN : DTYPE;
@@ -27,6 +22,7 @@ struct product_stage {
     static constexpr uint32_t SPANS = IS_PACKED ? 2 : 1, SPAN_BYTES = TOKENS * TILE_ROW_BYTES;
 
     using with_one_set = product_stage<FORMAT, DTYPE, STACK, TOKENS, true>;
+    using with_few_tokens = product_stage<FORMAT, DTYPE, STACK, TOKENS, true, TOKENS == 16>;
     using tile_schedule = schedule<STACK, TOKENS>;
     using tile_sums = float[TOKENS / 8][4];
 
@@ -48,6 +44,20 @@ struct product_stage {
         return weights(STACK);
     }
 
+    DEVICE static bool has_token_scales(const product_params &p)
+    {
+        return FORMAT == FORMAT_FP8 && !p.static_scales;
+    }
+
+    /* Those that serve all columns come with a piece's last stage. NULL for none. */
+    DEVICE const float *scales_to_load(const piece &work, uint32_t step) const
+    {
+        const float *scales = p.input_scales + work.tokens.first_row;
+        if (FORMAT == FORMAT_FP8_BLOCK)
+            return scales + step * p.input_scale_stride;
+        return has_token_scales(p) && step + 1 == work.end_step ? scales : nullptr;
+    }
+
     template <class T>
     DEVICE static const T *pointer(uint32_t address)
     {
@@ -58,6 +68,17 @@ struct product_stage {
     {
         return {pointer<uint8_t>(weights(level)), warp * 16 + lane_index() / 4,
                 ONE_SET ? 3 : p.set_shift};
+    }
+
+    DEVICE void apply_token_scales(tile_sums (&sums)[STACK]) const
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < TOKENS / 8; i++) {
+            const float2 of_tokens = pointer<float2>(input_scales())[i * 4 + lane_index() % 4];
+#pragma unroll
+            for (uint32_t j = 0; j < 4 * STACK; j++)
+                sums[j / 4][i][j % 4] *= j % 2 ? of_tokens.y : of_tokens.x;
+        }
     }
 
     /* FP8 tensor cores keep only about 14 bits of a sum, so each stage's joins the rest here. */

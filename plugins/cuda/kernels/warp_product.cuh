@@ -7,7 +7,18 @@
 
 template <class Stage>
 struct thread_loader {
-    static constexpr uint32_t THREADS = LOADING_WARPS * WARP_SIZE, ARRIVALS = THREADS;
+    static constexpr uint32_t THREADS = LOADING_WARPS * WARP_SIZE;
+
+    DEVICE static void set_up(const product_params &, const pipeline &ring)
+    {
+        ring.set_up(THREADS, MULTIPLYING_WARPS);
+    }
+
+    DEVICE static void release(const product_params &, const pipeline &ring, bool is_due)
+    {
+        if (is_due)
+            ring.release();
+    }
 
     DEVICE static void await(const pipeline &ring)
     {
@@ -55,10 +66,8 @@ struct thread_loader {
                 stage.weights(0), p.weights + row * p.weight_row_bytes, p.weight_row_bytes,
                 p.width - work.first_weight_row, step * TILE_ROW_BYTES);
         }
-        if constexpr (Stage::FORMAT == FORMAT_FP8_BLOCK)
-            load_bytes(stage.input_scales(),
-                       p.input_scales + step * p.input_scale_stride + tokens.first_row,
-                       Stage::TOKENS * sizeof(float));
+        if (const float *scales = stage.scales_to_load(work, step))
+            load_bytes(stage.input_scales(), scales, Stage::TOKENS * sizeof(float));
     }
 
     DEVICE static void run(const product_params &p, const typename Stage::tile_schedule &plan,
@@ -101,14 +110,36 @@ struct warp_multiplier {
                                              swizzled(warp * 16 + lane % 16, 2 * step + lane / 16));
             }
         }
+        if constexpr (Stage::HAS_FEW_TOKENS)
+            multiply_eight_tokens(stage.inputs(span), sums[0][0], a[0]);
+        else
+            multiply_tokens(stage.inputs(span), sums, a);
+    }
+
+    DEVICE static void multiply_eight_tokens(uint32_t inputs, float (&sums)[4],
+                                             const uint32_t (&a)[4][4])
+    {
+#pragma unroll
+        for (uint32_t step = 0; step < 4; step += 2) {
+            uint32_t b[4];
+            load_matrices<false>(b,
+                                 inputs + swizzled(lane_index() % 8, 2 * step + lane_index() / 8));
+            multiply_add<Stage::TYPE>(sums, a[step], b[0], b[1]);
+            multiply_add<Stage::TYPE>(sums, a[step + 1], b[2], b[3]);
+        }
+    }
+
+    DEVICE static void multiply_tokens(uint32_t inputs, stack_sums &sums,
+                                       const uint32_t (&a)[Stage::STACK][4][4])
+    {
+        const uint32_t lane = lane_index();
 #pragma unroll
         for (uint32_t step = 0; step < 4; step++)
 #pragma unroll
             for (uint32_t i = 0; i < Stage::TOKENS / 8; i += 2) {
                 uint32_t b[4];
-                load_matrices<false>(b,
-                                     stage.inputs(span) + swizzled((i + lane / 16) * 8 + lane % 8,
-                                                                   2 * step + lane / 8 % 2));
+                load_matrices<false>(
+                    b, inputs + swizzled((i + lane / 16) * 8 + lane % 8, 2 * step + lane / 8 % 2));
 #pragma unroll
                 for (uint32_t level = 0; level < Stage::STACK; level++) {
                     multiply_add<Stage::TYPE>(sums[level][i], a[level][step], b[0], b[1]);
@@ -117,8 +148,11 @@ struct warp_multiplier {
             }
     }
 
+    /* As warpgroup_multiplier's. */
+    template <class Meanwhile, class Release>
     DEVICE static void multiply(const Stage &stage, stack_sums &sums, uint32_t warp,
-                                const float2 (&block_scales)[Stage::STACK])
+                                const float2 (&block_scales)[Stage::STACK], Meanwhile meanwhile,
+                                Release release)
     {
         if constexpr (Stage::IS_FP8) {
             stack_sums fresh = {};
@@ -132,12 +166,14 @@ struct warp_multiplier {
             multiply_span(stage, fresh, warp, 1);
             const float2 scales = unpack_pair(Stage::TYPE, stage.packed(0, warp).scale_pair(0));
 #pragma unroll
-            for (uint32_t i = 0; i < Stage::TOKENS / 2; i++)
+            for (uint32_t i = 0; i < (Stage::HAS_FEW_TOKENS ? 4 : Stage::TOKENS / 2); i++)
                 sums[0][i / 4][i % 4] += fresh[0][i / 4][i % 4] * (i % 4 < 2 ? scales.x : scales.y);
         } else {
 #pragma unroll
             for (uint32_t span = 0; span < Stage::SPANS; span++)
                 multiply_span(stage, sums, warp, span);
         }
+        release();
+        meanwhile();
     }
 };

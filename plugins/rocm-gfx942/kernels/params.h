@@ -18,6 +18,7 @@ enum {
     WIDE_TOKENS = 8 * TILE,
     WIDE_TILES = 2 * BLOCK_WAVES,
 
+    WRITE_MAX_THREADS = 512,
     MAX_EXPERTS = 1024,
 };
 

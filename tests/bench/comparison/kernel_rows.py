@@ -45,16 +45,10 @@ def total(reports: list[Json], arithmetic: str) -> Figure:
 # ---- Attention ----
 
 
-def attention(setup: Setup, phase: str, dtype: str, shape: Shape, alone: bool = False) -> Figure:
-    """With `alone`, the note also gives the figure without the cache write."""
+def attention(setup: Setup, phase: str, dtype: str, shape: Shape) -> Figure:
     name = f"{phase}/{dtype}/{shape.batch}x{shape.length}/32q{shape.kv_heads}kv128"
     flags = ["--context-len", shape.length] if shape == SHORTEST else []
-    report = setup.tenon.kernel(name, "--cases", f"{phase}/", *flags)
-    both, write = total([report], "16-bit"), report["write_microseconds"]
-    if not alone:
-        return both
-    note = ", ".join(filter(None, [both.note, f"our write takes {write:.1f} µs"]))
-    return Figure(both.value, both.rates, note, both.value - write)
+    return total([setup.tenon.kernel(name, "--cases", f"{phase}/", *flags)], "16-bit")
 
 
 def cudnn(setup: Setup, phase: str, shape: Shape) -> Figure:
@@ -76,7 +70,7 @@ def against_cudnn(setup: Setup, phase: str, dtype: str, shape: Shape, goal: floa
         f"{LABELS[dtype]}, {shape}",
         goal,
         "µs",
-        partial(attention, setup, phase, dtype, shape, alone=True),
+        partial(attention, setup, phase, dtype, shape),
         partial(cudnn, setup, phase, shape),
     )
 
@@ -103,7 +97,7 @@ def decode(setup: Setup) -> Iterator[Row]:
 def flashinfer_decode(setup: Setup) -> Iterator[Row]:
     family = "Paged decode with its write, FP8 cache, against FlashInfer on the same"
     for shape in (MHA, *GQA):
-        ours = partial(attention, setup, "decode", E4M3, shape, alone=True)
+        ours = partial(attention, setup, "decode", E4M3, shape)
         yield Row(family, f"E4M3, {shape}", None, "µs", ours, partial(flashinfer, setup, shape))
 
 
