@@ -19,6 +19,7 @@ include tests/base/local.mk
 include tests/config/local.mk
 include tests/wrapper/local.mk
 include tests/backend/local.mk
+include tests/ranks/local.mk
 include tests/conform/local.mk
 include tests/checkpoint/local.mk
 include tests/text/local.mk

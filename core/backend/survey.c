@@ -105,7 +105,7 @@ static bool is_better(const backend_candidate *challenger, const backend_candida
         return holder->device.is_host;
     if (challenger->verdict.support != holder->verdict.support)
         return challenger->verdict.support > holder->verdict.support;
-    return challenger->verdict.rank > holder->verdict.rank;
+    return challenger->verdict.priority > holder->verdict.priority;
 }
 
 tenon_status survey_run(const survey_args *args, backend_survey *survey, tenon_error *error)

@@ -1,7 +1,6 @@
 #include "conform/cache.h"
 
 #include "base/dtype.h"
-#include "conform/judge.h"
 #include "conform/palette.h"
 
 #include <inttypes.h>
@@ -15,15 +14,8 @@ enum {
     FAR_GROUPS = 5,
 };
 
-static const char *const side_names[SIDE_COUNT] = {"keys", "values"};
-
-static size_t image_bytes(const test_cache *cache)
-{
-    return cache->block_count * cache->block_bytes;
-}
-
-size_t test_cache_offset(const test_cache *cache, uint32_t block, uint32_t layer, cache_side side,
-                         uint32_t head, uint32_t slot)
+static size_t offset_of(const test_cache *cache, uint32_t block, uint32_t layer, cache_side side,
+                        uint32_t head, uint32_t slot)
 {
     const size_t plane = ((size_t)layer * SIDE_COUNT + side) * cache->kv_heads + head;
     return block * cache->block_bytes + (plane * cache->block_size + slot) * cache->slot_bytes;
@@ -32,8 +24,8 @@ size_t test_cache_offset(const test_cache *cache, uint32_t block, uint32_t layer
 uint8_t *test_cache_token(const test_cache *cache, const uint32_t *blocks, uint32_t layer,
                           cache_side side, uint32_t head, uint32_t position)
 {
-    return cache->image + test_cache_offset(cache, blocks[position / cache->block_size], layer,
-                                            side, head, position % cache->block_size);
+    return cache->image + offset_of(cache, blocks[position / cache->block_size], layer, side, head,
+                                    position % cache->block_size);
 }
 
 /* Decoding dominates the cost of a long sequence, so narrow types go through a table. */
@@ -48,7 +40,7 @@ static float *create_decoder(trial *t, tenon_dtype dtype)
     return decoder;
 }
 
-static void decode_slot(const test_cache *cache, const uint8_t *slot, float *values)
+void test_cache_decode(const test_cache *cache, const uint8_t *slot, float *values)
 {
     if (!cache->decoder) {
         memcpy(values, slot, cache->slot_bytes);
@@ -65,7 +57,7 @@ static void decode_slot(const test_cache *cache, const uint8_t *slot, float *val
 static void fill_with_nan(test_cache *cache)
 {
     const int byte = dtype_is_fp8(cache->dtype) ? (int)dtype_encode(cache->dtype, NAN) : 0xFF;
-    memset(cache->image, byte, image_bytes(cache));
+    memset(cache->image, byte, test_cache_bytes(cache));
 }
 
 /* Far blocks come in groups 2 GiB apart, so that offsets cut to 32 bits land on one another. */
@@ -128,8 +120,8 @@ test_cache *test_cache_create(trial *t, test_cache_spec spec)
     const size_t heads = (size_t)cache->layer_count * cache->kv_heads;
     cache->slot_bytes = cache->head_size * dtype_bytes(cache->dtype);
     cache->block_bytes = heads * SIDE_COUNT * cache->block_size * cache->slot_bytes;
-    cache->image = trial_alloc(t, image_bytes(cache), 1);
-    cache->fetched = trial_transfer(t, image_bytes(cache));
+    cache->image = trial_alloc(t, test_cache_bytes(cache), 1);
+    cache->fetched = trial_transfer(t, test_cache_bytes(cache));
     fill_with_nan(cache);
 
     const bool scaled = dtype_is_fp8(cache->dtype) && !trial_one_in(t, 8);
@@ -165,7 +157,7 @@ test_cache *test_cache_create(trial *t, test_cache_spec spec)
 
 void test_cache_upload(trial *t, test_cache *cache)
 {
-    memcpy(cache->fetched, cache->image, image_bytes(cache));
+    memcpy(cache->fetched, cache->image, test_cache_bytes(cache));
     TRIAL_CALL(t, cache, import_blocks, cache->handle, cache->block_ids, cache->block_count,
                cache->fetched);
     trial_wait(t);
@@ -208,138 +200,6 @@ void test_cache_seat(trial *t, test_cache *cache, test_batch *batch)
     test_cache_upload(t, cache);
 }
 
-/* ---- Checking ---- */
-
-void test_cache_fetch(trial *t, test_cache *cache)
-{
-    memset(cache->fetched, 0x5A, image_bytes(cache));
-    TRIAL_CALL(t, cache, export_blocks, cache->handle, cache->block_ids, cache->block_count,
-               cache->fetched);
-    trial_wait(t);
-    trial_check_guards(t, "cache.export_blocks", cache->fetched, image_bytes(cache));
-}
-
-static void tally(statistic_bounds *bounds, const double *head, uint32_t head_size,
-                  double tolerance, double limit)
-{
-    const double typical = judge_typical(head, head_size);
-    for (uint32_t i = 0; i < head_size; i++) {
-        const double magnitude = fabs(head[i]);
-        if (isnan(magnitude))
-            continue;
-        const double slack = isinf(magnitude) ? 0 : tolerance * (magnitude + typical);
-        if (magnitude - slack > bounds->lowest_maximum)
-            bounds->lowest_maximum = magnitude - slack;
-        if (magnitude + slack > bounds->highest_maximum)
-            bounds->highest_maximum = magnitude + slack;
-        bounds->fewest_saturations += magnitude - slack > limit;
-        bounds->most_saturations += magnitude + slack > limit;
-    }
-}
-
-/* Divides a head by its scale, as float32 would by way of the reciprocal. */
-static void unscale(expected *e, uint32_t row, uint32_t first, uint32_t count, float scale)
-{
-    double *exact = expected_row(e, TRACK_EXACT, row) + first;
-    double *rounded = expected_row(e, TRACK_ROUNDED, row) + first;
-    for (uint32_t i = 0; i < count; i++) {
-        exact[i] /= scale;
-        rounded[i] = (float)rounded[i] * (1 / scale);
-    }
-}
-
-void test_cache_accept(trial *t, test_cache *cache, const test_batch *batch, uint32_t layer,
-                       cache_side side, const expected *wanted)
-{
-    const uint32_t head_size = cache->head_size;
-    expected stored = expected_columns(t, wanted, 0, wanted->width);
-    if (cache->error_pools)
-        judge_pool(&stored, head_size, &cache->error_pools[layer * SIDE_COUNT + side]);
-    const double tolerance = judge_tolerance(&stored, head_size), limit = dtype_max(cache->dtype);
-    float *got = trial_alloc(t, (size_t)batch->rows * wanted->width, sizeof *got);
-    for (uint32_t row = 0; row < batch->rows; row++) {
-        for (uint32_t head = 0; head < cache->kv_heads; head++) {
-            const uint32_t index = layer * cache->kv_heads + head, first = head * head_size;
-            const float scale = cache->scales[side][index];
-            tally(&cache->statistics[side][index], expected_row(wanted, TRACK_EXACT, row) + first,
-                  head_size, tolerance, limit * scale);
-            unscale(&stored, row, first, head_size, scale);
-
-            uint8_t *token = test_cache_token(cache, batch->blocks[batch->sequence_of[row]], layer,
-                                              side, head, batch->position_of[row]);
-            memcpy(token, cache->fetched + (token - cache->image), cache->slot_bytes);
-            decode_slot(cache, token, got + (size_t)row * wanted->width + first);
-        }
-    }
-
-    char what[64];
-    (void)snprintf(what, sizeof what, "stored %s of layer %u", side_names[side], layer);
-    judge(t, (judgement){what, got, batch->rows, &stored, head_size, cache->dtype, batch});
-}
-
-static void check_untouched(trial *t, const test_cache *cache)
-{
-    if (memcmp(cache->image, cache->fetched, image_bytes(cache)) == 0)
-        return;
-    size_t first = 0, count = 0;
-    for (size_t i = 0; i < image_bytes(cache); i++)
-        if (cache->image[i] != cache->fetched[i] && count++ == 0)
-            first = i;
-
-    const size_t element = first / dtype_bytes(cache->dtype), slot = element / cache->head_size;
-    const size_t head = slot / cache->block_size, side = head / cache->kv_heads;
-    trial_fail(t,
-               "cache: %zu bytes differ where no row was written; first block %u layer %zu %s "
-               "head %zu slot %zu column %zu got %g wanted %g",
-               count, cache->block_ids[first / cache->block_bytes],
-               side / SIDE_COUNT % cache->layer_count, side_names[side % SIDE_COUNT],
-               head % cache->kv_heads, slot % cache->block_size, element % cache->head_size,
-               dtype_load(cache->dtype, cache->fetched, element),
-               dtype_load(cache->dtype, cache->image, element));
-}
-
-static void check_statistics(trial *t, const test_cache *cache)
-{
-    const uint32_t heads = cache->layer_count * cache->kv_heads;
-    float *maxima[SIDE_COUNT];
-    uint64_t *saturations[SIDE_COUNT];
-    for (cache_side side = 0; side < SIDE_COUNT; side++) {
-        maxima[side] = memset(trial_alloc(t, heads, sizeof(float)), 0xFF, heads * sizeof(float));
-        saturations[side] =
-            memset(trial_alloc(t, heads, sizeof(uint64_t)), 0xFF, heads * sizeof(uint64_t));
-    }
-    const tenon_cache_statistics args = {
-        .size = sizeof args,
-        .key_maxima = maxima[SIDE_KEYS],
-        .value_maxima = maxima[SIDE_VALUES],
-        .key_saturations = saturations[SIDE_KEYS],
-        .value_saturations = saturations[SIDE_VALUES],
-    };
-    TRIAL_CALL(t, cache, statistics, cache->handle, &args);
-
-    for (cache_side side = 0; side < SIDE_COUNT; side++) {
-        for (uint32_t i = 0; i < heads; i++) {
-            const statistic_bounds *b = &cache->statistics[side][i];
-            const double maximum = maxima[side][i];
-            const uint64_t count = saturations[side][i];
-            if (!(maximum >= b->lowest_maximum && maximum <= b->highest_maximum) ||
-                count < b->fewest_saturations || count > b->most_saturations)
-                trial_fail(t,
-                           "statistics of layer %u head %u %s: maximum %.9g and %" PRIu64
-                           " saturations, wanted %.9g to %.9g and %" PRIu64 " to %" PRIu64,
-                           i / cache->kv_heads, i % cache->kv_heads, side_names[side], maximum,
-                           count, b->lowest_maximum, b->highest_maximum, b->fewest_saturations,
-                           b->most_saturations);
-        }
-    }
-}
-
-void test_cache_check_rest(trial *t, const test_cache *cache)
-{
-    check_untouched(t, cache);
-    check_statistics(t, cache);
-}
-
 /* ---- Other devices' types ---- */
 
 test_cache *test_cache_twin(trial *t, const test_cache *cache)
@@ -354,7 +214,7 @@ test_cache *test_cache_twin(trial *t, const test_cache *cache)
     twin->handle = NULL;
     twin->dtype = twins[cache->dtype];
     twin->decoder = create_decoder(t, twin->dtype);
-    twin->image = trial_alloc(t, image_bytes(twin), 1);
+    twin->image = trial_alloc(t, test_cache_bytes(twin), 1);
     const float worth = twin->decoder[1] / cache->decoder[1];
     twin->stored_deviation *= worth;
     const size_t heads = (size_t)cache->layer_count * cache->kv_heads;
@@ -363,7 +223,7 @@ test_cache *test_cache_twin(trial *t, const test_cache *cache)
         for (size_t i = 0; i < heads; i++)
             twin->scales[side][i] = cache->scales[side][i] / worth;
     }
-    test_cache_carry(twin, cache, 0, image_bytes(cache));
+    test_cache_carry(twin, cache, 0, test_cache_bytes(cache));
     return twin;
 }
 
@@ -399,12 +259,10 @@ reference_context test_cache_context(trial *t, const test_cache *cache, uint32_t
     for (uint32_t slot = 0; slot < slots; slot++) {
         const uint32_t block = slot / cache->block_size, within = slot % cache->block_size;
         float key[TRIAL_MAX_HEAD_SIZE], value[TRIAL_MAX_HEAD_SIZE];
-        decode_slot(cache,
-                    cache->image + test_cache_offset(cache, block, layer, SIDE_KEYS, head, within),
-                    key);
-        decode_slot(
-            cache, cache->image + test_cache_offset(cache, block, layer, SIDE_VALUES, head, within),
-            value);
+        test_cache_decode(
+            cache, cache->image + offset_of(cache, block, layer, SIDE_KEYS, head, within), key);
+        test_cache_decode(
+            cache, cache->image + offset_of(cache, block, layer, SIDE_VALUES, head, within), value);
         for (uint32_t i = 0; i < head_size; i++) {
             *reference_at(&context.keys, slot, i) = key[i];
             *reference_at(&context.values, i, slot) = value[i];

@@ -43,8 +43,14 @@ typedef struct test_cache {
 
 /* Full of NaN on the host, and not yet uploaded. */
 test_cache *test_cache_create(trial *t, test_cache_spec spec);
-size_t test_cache_offset(const test_cache *cache, uint32_t block, uint32_t layer, cache_side side,
-                         uint32_t head, uint32_t slot);
+
+static inline size_t test_cache_bytes(const test_cache *cache)
+{
+    return cache->block_count * cache->block_bytes;
+}
+
+/* One head's key or value, as stored. */
+void test_cache_decode(const test_cache *cache, const uint8_t *slot, float *values);
 /* In the image: one head's key or value for a position of a sequence. */
 uint8_t *test_cache_token(const test_cache *cache, const uint32_t *blocks, uint32_t layer,
                           cache_side side, uint32_t head, uint32_t position);

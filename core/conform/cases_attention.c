@@ -325,7 +325,7 @@ static void foreign_blocks(trial *t)
     test_cache_seat(t, own, batch);
 
     test_cache *foreign = test_cache_twin(t, own);
-    const size_t bytes = own->block_count * own->block_bytes;
+    const size_t bytes = test_cache_bytes(own);
     const palette *colours = palette_create(t, foreign->dtype, 0, foreign->stored_deviation);
     for (size_t at = 0; at < bytes; at += own->slot_bytes) {
         if (isnan(foreign->decoder[foreign->image[at]]))

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/dtype.h"
-#include "conform/cases.h"
+#include "conform/combination.h"
 
 #include <limits.h>
 #include <string.h>
@@ -10,30 +10,6 @@
 static const conform_case *const case_lists[] = {
     device_cases, gemm_cases, cache_cases, attention_cases, token_cases, step_cases,
 };
-
-static const tenon_dtype model_dtypes[] = {
-    TENON_DTYPE_FLOAT32,
-    TENON_DTYPE_FLOAT16,
-    TENON_DTYPE_BFLOAT16,
-};
-static const tenon_dtype cache_dtypes[] = {
-    TENON_DTYPE_FLOAT32,      TENON_DTYPE_FLOAT16,  TENON_DTYPE_BFLOAT16,
-    TENON_DTYPE_FP8_E4M3FN,   TENON_DTYPE_FP8_E5M2, TENON_DTYPE_FP8_E4M3FNUZ,
-    TENON_DTYPE_FP8_E5M2FNUZ,
-};
-static const uint32_t head_sizes[] = {64, 80, 96, 128, 256};
-
-enum {
-    MODEL_DTYPES = ARRAY_LENGTH(model_dtypes),
-    CACHE_DTYPES = ARRAY_LENGTH(cache_dtypes),
-    HEAD_SIZES = ARRAY_LENGTH(head_sizes),
-    COMBINATIONS = MODEL_DTYPES * CACHE_DTYPES * HEAD_SIZES,
-};
-
-typedef struct combination {
-    uint32_t model, cache, head; /* indices into the lists above */
-    bool claimed, chosen;
-} combination;
 
 typedef struct suite {
     const backend_device *target;
@@ -64,11 +40,6 @@ static void report(const suite *s, const conform_result *result)
     s->options->report(s->options->context, result);
 }
 
-static conform_types types_of(const combination *c)
-{
-    return (conform_types){model_dtypes[c->model], cache_dtypes[c->cache], head_sizes[c->head]};
-}
-
 static tenon_requirements requirements_of(conform_types types, uint64_t features)
 {
     return (tenon_requirements){
@@ -89,16 +60,9 @@ static bool is_wanted(conform_types only, conform_types types)
            (!only.head_size || only.head_size == types.head_size);
 }
 
-static combination combination_at(uint32_t index)
-{
-    return (combination){.model = index / HEAD_SIZES / CACHE_DTYPES,
-                         .cache = index / HEAD_SIZES % CACHE_DTYPES,
-                         .head = index % HEAD_SIZES};
-}
-
 static tenon_status ask(const suite *s, combination c, uint64_t features, tenon_verdict *verdict)
 {
-    const tenon_requirements requirements = requirements_of(types_of(&c), features);
+    const tenon_requirements requirements = requirements_of(combination_types(&c), features);
     *verdict = (tenon_verdict){.size = sizeof *verdict};
     if (features & TENON_FEATURE_RANKS && !s->target->ops->ranks) {
         (void)snprintf(verdict->reason, sizeof verdict->reason, "the plugin has no collectives");
@@ -141,7 +105,7 @@ static tenon_status find_claims(const suite *s, conform_types only, const confor
     *refusal = (tenon_verdict){.support = TENON_SUPPORT_UNSUPPORTED, .reason = "no FP8 cache"};
     for (uint32_t i = 0; i < COMBINATIONS; i++) {
         all[i] = combination_at(i);
-        const conform_types types = types_of(&all[i]);
+        const conform_types types = combination_types(&all[i]);
         if (!is_wanted(only, types) || (c->fp8_caches_only && !dtype_is_fp8(types.cache_dtype)))
             continue;
         tenon_verdict verdict;
@@ -176,54 +140,16 @@ static tenon_status report_if_unclaimed(const suite *s, conform_types types)
 
 static tenon_status report_unclaimed_types(const suite *s)
 {
-    for (size_t i = 0; i < MODEL_DTYPES; i++)
-        TENON_TRY(report_if_unclaimed(s, (conform_types){.model_dtype = model_dtypes[i]}));
-    for (size_t i = 0; i < CACHE_DTYPES; i++)
-        TENON_TRY(report_if_unclaimed(s, (conform_types){.cache_dtype = cache_dtypes[i]}));
-    for (size_t i = 0; i < HEAD_SIZES; i++)
-        TENON_TRY(report_if_unclaimed(s, (conform_types){.head_size = head_sizes[i]}));
+    for (combination c = {0}; c.model < MODEL_DTYPES; c.model++)
+        TENON_TRY(report_if_unclaimed(
+            s, (conform_types){.model_dtype = combination_types(&c).model_dtype}));
+    for (combination c = {0}; c.cache < CACHE_DTYPES; c.cache++)
+        TENON_TRY(report_if_unclaimed(
+            s, (conform_types){.cache_dtype = combination_types(&c).cache_dtype}));
+    for (combination c = {0}; c.head < HEAD_SIZES; c.head++)
+        TENON_TRY(
+            report_if_unclaimed(s, (conform_types){.head_size = combination_types(&c).head_size}));
     return TENON_OK;
-}
-
-/* ---- Choosing combinations ---- */
-
-typedef struct coverage {
-    bool any, models[MODEL_DTYPES], caches[CACHE_DTYPES], heads[HEAD_SIZES];
-    bool pairs[MODEL_DTYPES][CACHE_DTYPES];
-} coverage;
-
-/* How many of the things that `spread` asks for this combination would be the first to cover. */
-static uint32_t novelty(const coverage *seen, case_spread spread, const combination *c)
-{
-    if (!c->claimed || c->chosen)
-        return 0;
-    uint32_t count = !seen->any;
-    count += spread >= SPREAD_DTYPES && !seen->models[c->model];
-    count += spread >= SPREAD_EACH && !seen->caches[c->cache];
-    count += spread >= SPREAD_EACH && !seen->heads[c->head];
-    count += spread >= SPREAD_PAIRS && !seen->pairs[c->model][c->cache];
-    return count + (spread == SPREAD_ALL);
-}
-
-static void choose(combination all[COMBINATIONS], case_spread spread, uint64_t seed)
-{
-    random_stream random = {.seed = seed};
-    for (coverage seen = {0};;) {
-        combination *best = NULL;
-        uint64_t best_score = 0;
-        for (uint32_t i = 0; i < COMBINATIONS; i++) {
-            const uint64_t gain = novelty(&seen, spread, &all[i]);
-            const uint64_t score = gain << 32 | random_next(&random) >> 32;
-            if (gain && score > best_score) {
-                best = &all[i];
-                best_score = score;
-            }
-        }
-        if (!best)
-            return;
-        best->chosen = seen.any = seen.pairs[best->model][best->cache] = true;
-        seen.models[best->model] = seen.caches[best->cache] = seen.heads[best->head] = true;
-    }
 }
 
 /* ---- Running ---- */
@@ -247,7 +173,7 @@ static tenon_status run_case(const suite *s, const conform_case *c)
     for (const char *letter = c->name; *letter; letter++)
         seed = random_at(seed, (uint8_t)*letter);
     const bool thin = s->options->quick || s->target->info.is_host;
-    choose(all, thin ? c->on_host_or_quick : c->on_accelerator, seed);
+    combination_choose(all, thin ? c->on_host_or_quick : c->on_accelerator, seed);
 
     for (uint32_t i = 0; i < COMBINATIONS; i++) {
         if (!all[i].chosen)
@@ -256,13 +182,13 @@ static tenon_status run_case(const suite *s, const conform_case *c)
             .target = s->target,
             .backend = s->target->ops,
             .device = s->target->device,
-            .requirements = requirements_of(types_of(&all[i]), c->features),
+            .requirements = requirements_of(combination_types(&all[i]), c->features),
             .random = {.seed = random_at(seed, i)},
             .quick = s->options->quick,
         };
         const double start = clock_seconds();
         trial_run(&t, run_body, c);
-        report(s, &(conform_result){c->name, types_of(&all[i]), t.outcome, t.detail,
+        report(s, &(conform_result){c->name, combination_types(&all[i]), t.outcome, t.detail,
                                     t.tolerance_spent, clock_seconds() - start});
         if (t.status == TENON_ERROR_DEVICE)
             return TENON_FAIL(s->error, t.status,

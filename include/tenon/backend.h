@@ -181,7 +181,7 @@ typedef enum tenon_support {
 typedef struct tenon_verdict {
     uint32_t size;
     tenon_support support;
-    int32_t rank; /* among plugins with equal support on one device, the highest wins */
+    int32_t priority; /* among plugins with equal support on one device, the highest wins */
     uint32_t block_size;
     char reason[256];
     char warning[256]; /* not empty: shown if this plugin is chosen without being named */

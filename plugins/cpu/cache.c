@@ -34,7 +34,7 @@ static tenon_status set_scales(tenon_cache *cache, const tenon_cache_args *args,
 static tenon_status set_key_offsets(tenon_cache *cache, const tenon_cache_args *args,
                                     size_t head_size, tenon_error *error)
 {
-    if (!TENON_HAS(args, key_offsets) || !args->key_offsets)
+    if (!args->key_offsets)
         return TENON_OK;
     const size_t layer_size = cache->kv_heads * head_size, count = cache->layer_count * layer_size;
     cache->key_offsets = calloc(MAX(count, 1), sizeof(float));

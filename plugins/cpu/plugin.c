@@ -85,7 +85,7 @@ static tenon_status supports(const tenon_host *host, const tenon_device_info *de
     (void)host;
     (void)error;
     verdict->support = TENON_SUPPORT_UNSUPPORTED;
-    verdict->rank = 0;
+    verdict->priority = 0;
     verdict->block_size = requirements->block_size ? requirements->block_size : PANEL_WIDTH;
     verdict->warning[0] = '\0';
     if (refuses(device, requirements, verdict->reason, sizeof verdict->reason))

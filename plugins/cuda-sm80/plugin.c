@@ -11,7 +11,7 @@ const cuda_variant variant = {
     .name = "cuda-sm80",
     .lowest_capability = CAPABILITY_AMPERE,
     .highest_capability = UINT32_MAX,
-    .rank = 80,
+    .priority = 80,
     .images = images,
     .image_count = ARRAY_LENGTH(images),
 };

@@ -11,7 +11,7 @@ const cuda_variant variant = {
     .name = "cuda-sm90",
     .lowest_capability = CAPABILITY_HOPPER,
     .highest_capability = CAPABILITY_HOPPER,
-    .rank = 90,
+    .priority = 90,
     .images = images,
     .image_count = ARRAY_LENGTH(images),
 };

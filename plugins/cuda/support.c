@@ -99,7 +99,7 @@ tenon_status device_supports(const tenon_host *host, const tenon_device_info *de
                           (requirements->features & TENON_FEATURE_FP8_WEIGHTS) != 0;
     const bool emulates = uses_fp8 && capability < CAPABILITY_ADA;
     verdict->support = emulates ? TENON_SUPPORT_EMULATED : TENON_SUPPORT_NATIVE;
-    verdict->rank = variant.rank;
+    verdict->priority = variant.priority;
     verdict->block_size = requirements->block_size ? requirements->block_size : PAGE_TOKENS;
     snprintf(verdict->reason, sizeof verdict->reason, "%s",
              emulates ? "sm_80 code; FP8 is stored in 8 bits and widened on chip"

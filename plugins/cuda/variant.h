@@ -20,7 +20,7 @@ typedef struct kernel_image {
 typedef struct cuda_variant {
     const char *name;
     uint32_t lowest_capability, highest_capability;
-    int32_t rank;
+    int32_t priority;
     const kernel_image *images;
     size_t image_count;
 } cuda_variant;

@@ -60,7 +60,7 @@ tenon_status example_supports(const tenon_host *host, const tenon_device_info *d
     (void)host, (void)error;
     const char *reason = refusal(device, needs);
     verdict->support = reason ? TENON_SUPPORT_UNSUPPORTED : TENON_SUPPORT_NATIVE;
-    verdict->rank = -1; /* below the cpu plugin */
+    verdict->priority = -1; /* below the cpu plugin */
     verdict->block_size = needs->block_size ? needs->block_size : USUAL_BLOCK_SIZE;
     (void)snprintf(verdict->reason, sizeof verdict->reason, "%s", reason ? reason : "plain C");
     return TENON_OK;

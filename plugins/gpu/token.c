@@ -17,7 +17,7 @@ static tenon_status embed(tenon_device *device, const tenon_embed_args *args, te
     TENON_TRY(activation_check(args->output, "output", work->dtype, device->step.size.rows,
                                table->columns, error));
 
-    const tenon_weight *positions = TENON_HAS(args, positions) ? args->positions : NULL;
+    const tenon_weight *positions = args->positions;
     if (positions &&
         (positions->role != TENON_ROLE_EMBEDDING || positions->columns != table->columns ||
          positions->rows < work->shape.max_length))

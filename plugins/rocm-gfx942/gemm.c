@@ -120,7 +120,7 @@ static tenon_status run_routed(tenon_device *device, const tenon_ffn_args *args,
 
     route_params routing = plan_routing(device, args);
     TENON_TRY(run_gate(device, input, args->router, experts, work->router_logits, error));
-    if (TENON_HAS(args, shared_gate) && args->shared_gate_up) {
+    if (args->shared_gate_up) {
         routing.shared_gates = work->shared_gates;
         TENON_TRY(run_gate(device, input, args->shared_gate, 1, work->shared_gates, error));
         TENON_TRY(run_layers(device, input, args->shared_gate_up, gated, args->shared_down,
@@ -154,10 +154,8 @@ static tenon_status ffn(tenon_device *device, const tenon_ffn_args *args, tenon_
         activation_check(args->output, "output", device->work.dtype, input.count, width, error));
     if (args->router)
         return run_routed(device, args, &input, error);
-    return run_layers(device, &input, args->gate_up,
-                      TENON_HAS(args, nonlinearity) ? args->nonlinearity
-                                                    : TENON_NONLINEARITY_SWIGLU,
-                      args->down, output_of(args->output), error);
+    return run_layers(device, &input, args->gate_up, args->nonlinearity, args->down,
+                      output_of(args->output), error);
 }
 
 const tenon_gemm_ops gpu_gemm_ops = {

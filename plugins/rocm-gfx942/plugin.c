@@ -105,10 +105,9 @@ tenon_status device_supports(const tenon_host *host, const tenon_device_info *de
                      : "gfx942 code that has not yet run on AMD hardware; `tenon conform "
                        "--backend rocm-gfx942` would prove it there");
     verdict->support = refusal ? TENON_SUPPORT_UNSUPPORTED : TENON_SUPPORT_NATIVE;
-    verdict->rank = 90;
+    verdict->priority = 90;
     verdict->block_size = larger(requirements->block_size, PAGE_TOKENS);
-    if (TENON_HAS(verdict, is_unproven))
-        verdict->is_unproven = !refusal;
+    verdict->is_unproven = !refusal;
     return TENON_OK;
 }
 

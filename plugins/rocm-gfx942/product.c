@@ -27,7 +27,7 @@ tenon_status product_input_from(const tenon_device *device, const tenon_operand 
     params->addend = operand->addend ? operand->addend->data : NULL;
     params->normed = device->work.normed;
     params->epsilon = operand->norm_epsilon;
-    params->centered = TENON_HAS(operand, centered) && operand->centered;
+    params->centered = operand->centered;
     params->shifts = params->centered ? operand->norm->sections[0].matrix.bias : NULL;
     return weight_as_gains(operand->norm, width, &params->gains, error);
 }

@@ -103,7 +103,7 @@ static tenon_status supports(const tenon_host *host, const tenon_device_info *de
 
     const bool follows = requirements->block_size && strcmp(option(host, "blocks"), "any") == 0;
     verdict->block_size = follows ? requirements->block_size : 16;
-    verdict->rank = (int32_t)strtol(option(host, "rank"), NULL, 10);
+    verdict->priority = (int32_t)strtol(option(host, "rank"), NULL, 10);
     snprintf(verdict->reason, sizeof verdict->reason, "%s", reason);
     snprintf(verdict->warning, sizeof verdict->warning, "%s", option(host, "warning"));
     return TENON_OK;

@@ -32,6 +32,11 @@ class Conformance(StandInTest):
         report = self.conform("--cases", "routed.integer", "--dtype", "float16")
         self.assertEqual(report["passed"], 1)
 
+    def test_fp8_inputs_where_one_step_alone_has_a_lucky_reference(self) -> None:
+        for seed in ("38", "47"):
+            words = ["--quick", "--cases", "graph.fp8", "--head-size", "64", "--seed", seed]
+            self.assertEqual(self.conform(*words)["passed"], 1)
+
     def test_blocks_beyond_4_gib(self) -> None:
         words = ["--dtype", "float16", "--kv-cache-dtype", "fp8_e5m2fnuz", "--head-size", "64"]
         self.assertEqual(self.conform("--cases", "far_blocks", *words)["passed"], 2)

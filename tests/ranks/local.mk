@@ -1,0 +1,2 @@
+check_PROGRAMS += tests/ranks/test_failures
+TESTS += tests/ranks/test_failures
