@@ -3,6 +3,7 @@
 
 #include "../../../plugins/gpu/nccl_library.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +11,6 @@ enum {
     SUCCESS = 0,
     INVALID_ARGUMENT = 4
 };
-
-__extension__ typedef _Float16 float16;
 
 struct nccl_communicator {
     int device;
@@ -28,21 +27,30 @@ __typeof__(*nccl.broadcast) ncclBroadcast;
 
 static float widen(int type, uint16_t code)
 {
-    float16 half;
-    float single;
-    memcpy(&half, &code, sizeof half);
-    memcpy(&single, &(uint32_t){(uint32_t)code << 16}, sizeof single);
-    return type == NCCL_FLOAT16 ? (float)half : single;
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)code << 16}, sizeof value);
+    if (type == NCCL_BFLOAT16)
+        return value;
+    const int exponent = code >> 10 & 31, fraction = code & 1023;
+    if (exponent == 31)
+        return fraction ? NAN : copysignf(INFINITY, value);
+    return copysignf(exponent ? ldexpf((float)(1024 + fraction), exponent - 25)
+                              : ldexpf((float)fraction, -24),
+                     value);
 }
 
 static uint16_t narrow(int type, float value)
 {
-    const float16 half = (float16)value;
-    uint16_t code;
     uint32_t bits;
-    memcpy(&code, &half, sizeof code);
     memcpy(&bits, &value, sizeof bits);
-    return type == NCCL_FLOAT16 ? code : (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    if (isnan(value))
+        return 0x7FFF;
+    if (type == NCCL_BFLOAT16)
+        return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+    const float size = fminf(fabsf(value), 0x1p16F); /* which comes out as infinity */
+    const int exponent = size < 0x1p-14F ? -14 : ilogbf(size);
+    const int code = ((exponent + 14) << 10) + (int)rintf(ldexpf(size, 10 - exponent));
+    return (uint16_t)((bits >> 16 & 0x8000) | (uint32_t)code);
 }
 
 /* Rounds after each rank, as a ring does. */
