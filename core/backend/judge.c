@@ -53,17 +53,25 @@ static tenon_verdict refusal(const char *reason)
     return verdict;
 }
 
-static tenon_verdict ask(const backend_candidate *candidate, const tenon_requirements *requirements)
+/* A failure is no refusal of this type alone: to try another would be a silent fallback. */
+static tenon_verdict ask(backend_candidate *candidate, const tenon_requirements *requirements)
 {
+    if (candidate->has_failed)
+        return candidate->verdict;
     tenon_verdict verdict;
     tenon_error failure = {{0}};
     const tenon_status status =
         plugin_supports(candidate->plugin, &candidate->device, requirements, &verdict, &failure);
-    return status == TENON_OK ? verdict : refusal(failure.message);
+    if (status == TENON_OK)
+        return verdict;
+    candidate->has_failed = status != TENON_ERROR_UNSUPPORTED;
+    if (candidate->has_failed)
+        candidate->verdict = refusal(failure.message);
+    return refusal(failure.message);
 }
 
 /* Asked without the model's other needs, so that a refusal of those is not blamed on the type. */
-static tenon_dtype first_accepted(const backend_candidate *candidate, dtype_list list)
+static tenon_dtype first_accepted(backend_candidate *candidate, dtype_list list)
 {
     for (const tenon_dtype *type = list.types; *type != TENON_DTYPE_NONE; type++) {
         const tenon_requirements plain = {
@@ -81,7 +89,7 @@ static void require_key_offsets(backend_candidate *candidate)
         return;
     candidate->requirements.features |= TENON_FEATURE_KEY_OFFSETS;
     candidate->verdict = ask(candidate, &candidate->requirements);
-    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED)
+    if (candidate->verdict.support == TENON_SUPPORT_UNSUPPORTED && !candidate->has_failed)
         candidate->verdict = refusal("cannot apply the key offsets in quantization_param_path: "
                                      "make a file with `tenon calibrate --no-key-offsets`");
 }

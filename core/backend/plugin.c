@@ -1,16 +1,17 @@
 #include "backend/plugin.h"
 
 #include "backend/rehearsal.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "config/text.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <ltdl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char entry_symbol[] = "tenon_backend_v1";
 
@@ -20,17 +21,17 @@ static pthread_mutex_t ltdl_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The system's loader dies of SIGBUS on a half-copied file. The table of sections comes last. */
 static tenon_status check_whole(const char *path, tenon_error *error)
 {
-    mapped_file file;
-    tenon_error left_to_the_loader;
-    if (file_map(path, &file, &left_to_the_loader) != TENON_OK)
+    /* What cannot be read is left to the loader, which says why. */
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
         return TENON_OK;
     ElfW(Ehdr) header = {0};
-    const size_t size = file.size;
-    if (size >= sizeof header && memcmp(file.bytes, ELFMAG, SELFMAG) == 0)
-        memcpy(&header, file.bytes, sizeof header);
-    file_unmap(&file);
+    const bool is_elf = pread(file, &header, sizeof header, 0) == sizeof header &&
+                        memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+    const size_t size = (size_t)lseek(file, 0, SEEK_END);
+    close(file);
 
-    const bool is_our_class = header.e_ehsize == sizeof header;
+    const bool is_our_class = is_elf && header.e_ehsize == sizeof header;
     if (is_our_class && header.e_shoff + (size_t)header.e_shnum * header.e_shentsize > size)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "is cut short at %zu bytes; copy it again",
                           size);

@@ -83,7 +83,9 @@ static tenon_status parse_assumed_device(text_list assumed, size_t position,
                                          tenon_device_info *device, tenon_error *error)
 {
     const char *text = assumed.items[position];
-    if (!text_matches(text, "^[A-Za-z][A-Za-z0-9_-]{0,30}(:[!-~]{1,31})?$"))
+    bool has_form = false;
+    TENON_TRY(text_match(text, "^[A-Za-z][A-Za-z0-9_-]{0,30}(:[!-~]{1,31})?$", &has_form, error));
+    if (!has_form)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "an assumed device is written KIND:ARCHITECTURE, not \"%.200s\"", text);
 

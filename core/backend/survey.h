@@ -24,6 +24,7 @@ typedef struct backend_candidate {
     tenon_device_info device;
     tenon_requirements requirements; /* in exact types */
     tenon_verdict verdict;
+    bool has_failed; /* `supports` did, and the verdict says how */
     candidate_veto veto;
 } backend_candidate;
 

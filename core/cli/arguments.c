@@ -158,7 +158,10 @@ static tenon_status read_value(word_cursor *cursor, cli_argument *argument, teno
         argument->value = is_given ? *cursor->next++ : "true";
         return TENON_OK;
     }
-    if (!next || text_matches(next, "^--[a-z][a-z_-]*(=|$)"))
+    bool is_missing = !next;
+    if (next)
+        TENON_TRY(text_match(next, "^--[a-z][a-z_-]*(=|$)", &is_missing, error));
+    if (is_missing)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "%s needs a value; write %s=VALUE if that looks like a flag",
                           argument->flag, argument->flag);

@@ -31,12 +31,18 @@ static int print_escaped(const char *text)
     return width;
 }
 
+static bool needs_quotes(const char *value)
+{
+    return strspn(value, " \"';#") > 0 || strstr(value, " ;") || strstr(value, " #") ||
+           text_ends_with(value, " ");
+}
+
 static void print_value(const char *name, const char *value, const char *origin)
 {
     int width = printf("%s%s =", value ? "" : "; ", name);
     if (value) {
         const char *quote = strchr(value, '"') ? "'" : "\"";
-        if (!text_matches(value, "^[ \"';#]| [;#]| $"))
+        if (!needs_quotes(value))
             quote = "";
         width += printf(" %s", quote);
         width += print_escaped(value);

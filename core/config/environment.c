@@ -17,11 +17,9 @@ static const char folder_variable[] = "TENON_CONFIG_DIR";
 static const char option_variable[] = "TENON_PLUGIN_OPTION";
 
 /* What Kubernetes gives every pod beside a Service named tenon or tenon-SOMETHING. */
-static bool is_service_link(const char *assignment)
-{
-    return text_matches(assignment, "^[A-Z0-9_]+_(SERVICE_(HOST|PORT[A-Z0-9_]*)=|"
-                                    "PORT=(tcp|udp|sctp)://|PORT_[0-9]+_(TCP|UDP|SCTP)[A-Z_]*=)");
-}
+static const char service_link_pattern[] =
+    "^[A-Z0-9_]+_(SERVICE_(HOST|PORT[A-Z0-9_]*)=|"
+    "PORT=(tcp|udp|sctp)://|PORT_[0-9]+_(TCP|UDP|SCTP)[A-Z_]*=)";
 
 static tenon_status refuse_variable(const char *variable, tenon_error *error)
 {
@@ -67,7 +65,9 @@ tenon_status settings_read_environment(tenon_settings *settings, char *const *en
         const char *assignment = *environment;
         if (!text_starts_with(assignment, prefix))
             continue;
-        if (!is_service_link(assignment)) {
+        bool is_service_link = false;
+        TENON_TRY(text_match(assignment, service_link_pattern, &is_service_link, error));
+        if (!is_service_link) {
             TENON_TRY(read_variable(settings, assignment, error));
         } else if (!has_noticed_links) {
             log_write(

@@ -126,8 +126,6 @@ static bool parse_field(const setting_row *row, const char *text, void *field)
     case SETTING_LIST:
         break;
     }
-    if (row->pattern && !text_matches(text, row->pattern))
-        return false;
     if (row->type == SETTING_TEXT)
         *(const char **)field = text;
     return true;
@@ -146,7 +144,10 @@ static tenon_status list_append(text_list *list, const char *item, tenon_error *
 tenon_status row_parse(const setting_row *row, const char *text, void *values, tenon_error *error)
 {
     void *field = field_of(row, values);
-    if (parse_field(row, text, field))
+    bool has_form = true;
+    if (row->pattern)
+        TENON_TRY(text_match(text, row->pattern, &has_form, error));
+    if (has_form && parse_field(row, text, field))
         return row->type == SETTING_LIST ? list_append(field, text, error) : TENON_OK;
 
     char allowed[ROW_TEXT_SIZE];

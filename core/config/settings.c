@@ -221,7 +221,9 @@ tenon_status settings_set(tenon_settings *settings, const char *name, const char
 tenon_status settings_set_plugin_option(tenon_settings *settings, const char *option,
                                         const char *origin, tenon_error *error)
 {
-    if (!text_matches(option, "^[^=]+\\.[^=.]+="))
+    bool has_form = false;
+    TENON_TRY(text_match(option, "^[^=]+\\.[^=.]+=", &has_form, error));
+    if (!has_form)
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "%s: an option is written PLUGIN.NAME=VALUE, not \"%.200s\"", origin,
                           option);

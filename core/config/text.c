@@ -33,14 +33,16 @@ bool text_ends_with(const char *text, const char *end)
     return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
 }
 
-bool text_matches(const char *text, const char *pattern)
+tenon_status text_match(const char *text, const char *pattern, bool *matches, tenon_error *error)
 {
     regex_t compiled;
-    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
-        return false;
-    const bool matches = regexec(&compiled, text, 0, NULL, 0) == 0;
-    regfree(&compiled);
-    return matches;
+    int result = regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB);
+    if (result == 0) {
+        result = regexec(&compiled, text, 0, NULL, 0);
+        regfree(&compiled);
+    }
+    *matches = result == 0;
+    return result == REG_ESPACE ? FAIL_NO_MEMORY(error, "checking a setting") : TENON_OK;
 }
 
 char *text_trim(char *text)

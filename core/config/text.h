@@ -2,6 +2,8 @@
 #ifndef TENON_CONFIG_TEXT_H
 #define TENON_CONFIG_TEXT_H
 
+#include "base/error.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,8 +17,8 @@ void text_append_item(char *text, size_t size, const char *item, bool is_last);
 
 bool text_starts_with(const char *text, const char *start);
 bool text_ends_with(const char *text, const char *end);
-/* Against a POSIX extended regular expression. */
-bool text_matches(const char *text, const char *pattern);
+/* Against a POSIX extended regular expression, which takes memory to compile. */
+tenon_status text_match(const char *text, const char *pattern, bool *matches, tenon_error *error);
 
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "config/spelling.h"
-#include "config/text.h"
 
 #include <errno.h>
 #include <langinfo.h>
@@ -30,9 +29,25 @@ bool value_read_boolean(const char *text, bool *value)
     return false;
 }
 
+static const char *after_sign(const char *text)
+{
+    return text + (*text == '-' || *text == '+');
+}
+
+static size_t digit_count(const char *text)
+{
+    return strspn(text, "0123456789");
+}
+
+static bool is_integer(const char *text)
+{
+    text = after_sign(text);
+    return *text && !text[digit_count(text)];
+}
+
 bool value_read_integer(const char *text, int64_t *value)
 {
-    if (!text_matches(text, "^[-+]?[0-9]+$"))
+    if (!is_integer(text))
         return false;
     errno = 0;
     *value = strtoll(text, NULL, 10);
@@ -52,7 +67,10 @@ static long double leading_decimal(const char *text)
 
 bool value_read_number(const char *text, double *value)
 {
-    if (!text_matches(text, "^[-+]?([0-9]+\\.?[0-9]*|\\.[0-9]+)([eE][-+]?[0-9]+)?$"))
+    const char *whole = after_sign(text), *point = whole + digit_count(whole);
+    const char *fraction = point + (*point == '.'), *rest = fraction + digit_count(fraction);
+    const bool has_exponent = (*rest == 'e' || *rest == 'E') && is_integer(rest + 1);
+    if ((point == whole && rest == fraction) || (*rest && !has_exponent))
         return false;
     *value = (double)leading_decimal(text);
     return isfinite(*value);
@@ -97,10 +115,11 @@ static uint64_t unit_size(const char *unit, bool is_bytes)
 
 bool value_read_quantity(const char *text, bool is_bytes, uint64_t *value)
 {
-    if (!text_matches(text, "^\\+?[0-9]+(\\.[0-9]+)? ?[A-Za-z]*$"))
-        return false;
-    const uint64_t unit = unit_size(text + strspn(text, "+0123456789. "), is_bytes);
-    if (unit == 0 || (unit == 1 && strchr(text, '.')))
+    const char *whole = text + (*text == '+'), *point = whole + digit_count(whole);
+    const size_t fraction_length = *point == '.' ? digit_count(point + 1) : 0;
+    const char *rest = fraction_length ? point + 1 + fraction_length : point;
+    const uint64_t unit = unit_size(rest + (*rest == ' '), is_bytes);
+    if (point == whole || unit == 0 || (unit == 1 && fraction_length))
         return false;
 
     const long double amount = roundl(leading_decimal(text) * (long double)unit);

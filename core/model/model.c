@@ -22,7 +22,8 @@ static tenon_status check_source(model *self, const model_load_args *args, check
     if (self->kv_scales.key_offsets &&
         !(args->shape->requirements->features & TENON_FEATURE_KEY_OFFSETS))
         return TENON_FAIL(error, TENON_ERROR_INVALID,
-                          "%s gained key offsets after the backend was chosen: start again",
+                          "%s has key offsets that were not seen when the backend was chosen, "
+                          "since it changed or memory was short: start again",
                           args->kv_scales_path);
     const tenon_status status = layout_check(&self->config, source, error);
     if (status != TENON_OK)

@@ -16,11 +16,11 @@ static tenon_status read_url(remote_server *self, const struct evhttp_uri *url, 
 {
     const char *scheme = url ? evhttp_uri_get_scheme(url) : NULL;
     const char *host = url ? evhttp_uri_get_host(url) : NULL;
-    if (!scheme || !text_matches(scheme, "^https?$") || !host || !*host ||
+    const bool is_secure = scheme && strcmp(scheme, "https") == 0;
+    if (!scheme || (!is_secure && strcmp(scheme, "http") != 0) || !host || !*host ||
         evhttp_uri_get_userinfo(url) || evhttp_uri_get_query(url))
         return TENON_FAIL(error, TENON_ERROR_SETTING,
                           "--base-url must look like http://HOST:PORT or https://HOST/PATH");
-    const bool is_secure = strcmp(scheme, "https") == 0;
     const int port = evhttp_uri_get_port(url);
     self->port = (uint16_t)(port >= 0 ? port : is_secure ? 443 : 80);
     snprintf(self->authority, sizeof self->authority, port >= 0 ? "%s:%d" : "%s", host, port);
