@@ -29,6 +29,7 @@ include tests/model/local.mk
 include tests/engine/local.mk
 include tests/scales/local.mk
 include tests/server/local.mk
+include tests/faults/local.mk
 include tests/fuzz/local.mk
 include tests/cli/local.mk
 include tests/kit/local.mk

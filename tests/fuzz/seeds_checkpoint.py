@@ -46,10 +46,12 @@ LOOSE_TENSORS = {
 }
 
 
-def _tiny(model: Model) -> Model:
-    config: Config = {key: TINY.get(key, value) for key, value in model.config.items()}
+def tiny_model(name: str, **sizes: int) -> Model:
+    """One of ALL_MODELS, with as few weights as will do."""
+    model, sizes = ALL_MODELS[name], TINY | sizes
+    config: Config = {key: sizes.get(key, value) for key, value in model.config.items()}
     if config["model_type"] == "gpt2":
-        config["n_positions"] = 4
+        config["n_positions"] = sizes["max_position_embeddings"]
     if model.fused and model.schemes:  # fused parts must hold whole blocks
         config["moe_intermediate_size"] = 128
     return replace(model, config=config, steered=False)
@@ -75,7 +77,7 @@ def safetensors() -> Iterator[Files]:
         "a": _written(write_safetensors, {"x": MATRIX}),
         "b": _written(write_safetensors, {"y": MATRIX}),
     }
-    for model in map(_tiny, ALL_MODELS.values()):
+    for model in map(tiny_model, ALL_MODELS):
         yield {"config.json": model.config} | _header_and_data(model.tensors())
 
 
@@ -84,7 +86,7 @@ def torch() -> Iterator[Files]:
         "turned": View(MATRIX, (3, 2), (1, 3)),
         "row": View(MATRIX, (3,), (1,), 3),
     }
-    model = _tiny(ALL_MODELS["gpt2"])
+    model = tiny_model("gpt2")
     for is_zip in (True, False):
         yield {"pytorch_model.bin": _written(write_torch_file, views, is_zip)}
         whole = _written(write_torch_file, model.tensors(), is_zip)
