@@ -49,8 +49,9 @@ void plugin_set_explain_missing(const plugin_set *set, const char *name, tenon_e
         spelling_suggest(&search, error);
 }
 
-static tenon_status add_file(plugin_set *set, const char *path, tenon_error *error)
+static tenon_status add_file(void *context, const char *path, tenon_error *error)
 {
+    plugin_set *set = context;
     const loaded_plugin *earlier = plugin_set_find(set, path);
     if (earlier) {
         if (strcmp(earlier->path, path) != 0)
@@ -70,17 +71,12 @@ static bool is_plugin_file(const char *name)
     return !text_starts_with(name, "lib") && text_ends_with(name, PLUGIN_SUFFIX);
 }
 
-static tenon_status add_listed_file(void *set, const char *path, tenon_error *error)
-{
-    return add_file(set, path, error);
-}
-
 static tenon_status add_folder(plugin_set *set, const char *folder, tenon_error *error)
 {
     if (!text_ends_with(set->searched, folder))
         text_append(set->searched, sizeof set->searched, "%s%s", *set->searched ? " or " : "",
                     folder);
-    folder_walk walk = {.wants = is_plugin_file, .visit = add_listed_file, .context = set};
+    folder_walk walk = {.wants = is_plugin_file, .visit = add_file, .context = set};
     TENON_TRY(folder_visit(folder, &walk, error));
     /* One fleet's settings may name a vendor's folder that only some nodes have. */
     if (walk.cause != 0)

@@ -1,29 +1,17 @@
 /* The rules of choice, on nodes made of fake plugins and a fake PCI bus. */
 #include "backend/survey.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "config/text.h"
 #include "fake_device.h"
 
-#include <ftw.h>
-#include <setjmp.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-
-#include <cmocka.h>
+#include "../base/testing.h"
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define assert_mentions(text, part)                                                                \
-    do {                                                                                           \
-        if (!strstr((text), (part)))                                                               \
-            fail_msg("\"%s\" lacks \"%s\"", (text), (part));                                       \
-    } while (0)
 
 typedef struct fake_node {
     tenon_settings *settings;
     plugin_set *plugins;
-    char bus[32];
+    void *bus; /* a scratch folder */
     tenon_requirements needs;
     text_list assumed;
     backend_survey survey;
@@ -42,23 +30,15 @@ static int create_node(void **state)
 {
     fake_node *node = *state = test_calloc(1, sizeof *node);
     node->plugins = calloc(1, sizeof *node->plugins);
-    snprintf(node->bus, sizeof node->bus, "bus-XXXXXX");
     log_set_sink(keep_line, node);
-    return !mkdtemp(node->bus) || settings_create(&node->settings, &node->error) != TENON_OK;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status;
-    (void)type;
-    (void)walk;
-    return remove(path);
+    return make_scratch_folder(&node->bus) ||
+           settings_create(&node->settings, &node->error) != TENON_OK;
 }
 
 static int destroy_node(void **state)
 {
     fake_node *node = *state;
-    const int failed = nftw(node->bus, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    const int failed = remove_scratch_folder(&node->bus);
     log_set_sink(NULL, NULL);
     survey_free(&node->survey);
     plugin_set_free(node->plugins);
@@ -91,14 +71,7 @@ static void add_host(fake_node *node)
 
 static void add_pci_device(fake_node *node, const char *address, const char *class_code)
 {
-    char path[PATH_MAX];
-    assert_int_equal(path_join(path, node->bus, address, &node->error), TENON_OK);
-    assert_int_equal(mkdir(path, 0700), 0);
-    text_append(path, sizeof path, "/class");
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    fprintf(file, "%s\n", class_code);
-    fclose(file);
+    write_file(node->bus, path_in(address, "class").text, class_code);
 }
 
 static void set(fake_node *node, const char *name, const char *value)
@@ -144,7 +117,7 @@ static void fp8_is_the_devices_own_type(void **state)
     assert_int_equal(cache_on(node, "fnuz", "fp8_e5m2"), TENON_DTYPE_FP8_E5M2FNUZ);
     assert_int_equal(cache_on(node, "fnuz", "fp8_e4m3fn"), TENON_DTYPE_FP8_E4M3FN);
     assert_int_equal(cache_on(node, "fn", "fp8_e4m3fnuz"), TENON_DTYPE_NONE);
-    assert_mentions(node->error.message, "fn on acme:0: no such cache type");
+    ASSERT_MENTIONS(node->error.message, "fn on acme:0: no such cache type");
 
     assert_int_equal(cache_on(node, "fnuz", "auto"), TENON_DTYPE_BFLOAT16);
     node->needs.cache_dtype = TENON_DTYPE_FP8_E4M3FN;
@@ -162,7 +135,7 @@ static void only_an_automatic_dtype_gives_way(void **state)
 
     node->needs.model_dtype = TENON_DTYPE_FLOAT32;
     assert_int_equal(cache_on(node, "a", "auto"), TENON_DTYPE_BFLOAT16);
-    assert_mentions(node->log, "float32, and will compute in bfloat16");
+    ASSERT_MENTIONS(node->log, "float32, and will compute in bfloat16");
     set(node, "dtype", "float32");
     assert_string_equal(choose(node), "nothing");
 }
@@ -173,7 +146,7 @@ static void a_refusal_names_what_no_dtype_would_mend(void **state)
     add_plugin(node, "a", OPTIONS("native=bfloat16"));
     node->needs.model_dtype = TENON_DTYPE_FLOAT32;
     assert_int_equal(cache_on(node, "a", "fp8"), TENON_DTYPE_NONE);
-    assert_mentions(node->error.message, "no such cache type");
+    ASSERT_MENTIONS(node->error.message, "no such cache type");
 }
 
 static void support_beats_rank_and_an_accelerator_beats_the_host(void **state)
@@ -205,10 +178,10 @@ static void a_native_device_wins_unless_another_is_pinned(void **state)
     set(node, "allow_cpu_fallback", "true");
     set(node, "require_native", "true");
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, "a on acme:0: require_native");
+    ASSERT_MENTIONS(node->error.message, "a on acme:0: require_native");
     set(node, "device", "acme:3");
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, "no device acme:3, only host:0, acme:0, acme:1, acme:2");
+    ASSERT_MENTIONS(node->error.message, "no device acme:3, only host:0, acme:0, acme:1, acme:2");
 }
 
 static void a_named_plugin_is_never_replaced(void **state)
@@ -223,15 +196,15 @@ static void a_named_plugin_is_never_replaced(void **state)
 
     set(node, "kv_cache_dtype", "fp8");
     assert_string_equal(choose(node), "best on acme:0");
-    assert_mentions(node->log, "worst on acme:0: no such cache type");
+    ASSERT_MENTIONS(node->log, "worst on acme:0: no such cache type");
     set(node, "backend", "worst");
     assert_string_equal(choose(node), "nothing");
     set(node, "backend", "bets");
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, "did you mean best?");
+    ASSERT_MENTIONS(node->error.message, "did you mean best?");
     set(node, "backend", "absent,plain");
     assert_string_equal(choose(node), "plain on host:0");
-    assert_mentions(node->log, "no plugin absent");
+    ASSERT_MENTIONS(node->log, "no plugin absent");
 }
 
 static void a_warning_is_for_those_who_did_not_ask(void **state)
@@ -248,16 +221,16 @@ static void a_warning_is_for_those_who_did_not_ask(void **state)
 static void expect_no_silent_fallback(fake_node *node, const char *cause)
 {
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, cause);
-    assert_mentions(node->error.message, "--allow-cpu-fallback");
+    ASSERT_MENTIONS(node->error.message, cause);
+    ASSERT_MENTIONS(node->error.message, "--allow-cpu-fallback");
     set(node, "backend", "plain");
     assert_string_equal(choose(node), "plain on host:0");
 
     set(node, "backend", "auto");
     set(node, "allow_cpu_fallback", "true");
     assert_string_equal(choose(node), "plain on host:0");
-    assert_mentions(node->log, "warning: ");
-    assert_mentions(node->log, cause);
+    ASSERT_MENTIONS(node->log, "warning: ");
+    ASSERT_MENTIONS(node->log, cause);
 }
 
 static void a_device_with_a_problem_stops_the_host(void **state)
@@ -295,7 +268,7 @@ static void a_plugin_that_sees_no_device_is_believed_over_the_bus(void **state)
     assert_string_equal(choose(node), "plain on host:0");
     set(node, "backend", "a");
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, "libacme.so.1 is missing");
+    ASSERT_MENTIONS(node->error.message, "libacme.so.1 is missing");
 }
 
 static void assumed_devices_replace_the_real_ones(void **state)
@@ -320,7 +293,7 @@ static void the_models_needs_and_block_size_reach_the_plugin(void **state)
     assert_int_equal(node->survey.choice->requirements.block_size, 16);
     set(node, "block_size", "32");
     assert_string_equal(choose(node), "nothing");
-    assert_mentions(node->error.message, "block_size of 16, not 32");
+    ASSERT_MENTIONS(node->error.message, "block_size of 16, not 32");
     add_plugin(node, "easy", OPTIONS("blocks=any"));
     assert_string_equal(choose(node), "easy on acme:0");
     assert_int_equal(node->survey.choice->requirements.block_size, 32);

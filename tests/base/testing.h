@@ -19,6 +19,12 @@
         abort();                                                                                   \
     } while (0)
 
+#define ASSERT_MENTIONS(text, words)                                                               \
+    do {                                                                                           \
+        if (!strstr((text), (words)))                                                              \
+            FAIL_TEST("\"%s\" does not say \"%s\"", (text), (words));                              \
+    } while (0)
+
 /* Both declare the `error` that `call` passes on. */
 #define ASSERT_OK(call)                                                                            \
     do {                                                                                           \
@@ -31,8 +37,7 @@
     do {                                                                                           \
         tenon_error error = {""};                                                                  \
         assert_int_equal((call), (status));                                                        \
-        if (!strstr(error.message, (words)))                                                       \
-            FAIL_TEST("\"%s\" does not say \"%s\"", error.message, (words));                       \
+        ASSERT_MENTIONS(error.message, (words));                                                   \
     } while (0)
 
 typedef struct test_path {
@@ -53,7 +58,8 @@ static inline test_path source_path(const char *name)
 }
 
 /* Makes the folders on the way, too. */
-static inline test_path write_file(const char *folder, const char *name, const char *text)
+static inline test_path write_bytes(const char *folder, const char *name, const void *bytes,
+                                    size_t size)
 {
     test_path path = path_in(folder, name);
     for (char *slash = path.text + strlen(folder); slash; slash = strchr(slash + 1, '/')) {
@@ -62,9 +68,22 @@ static inline test_path write_file(const char *folder, const char *name, const c
         *slash = '/';
     }
     FILE *file = fopen(path.text, "w");
-    if (!file || fputs(text, file) < 0 || fclose(file) != 0)
+    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0)
         FAIL_TEST("cannot write %s", path.text);
     return path;
+}
+
+static inline test_path write_file(const char *folder, const char *name, const char *text)
+{
+    return write_bytes(folder, name, text, strlen(text));
+}
+
+/* Turns ' into ", in place, which keeps JSON readable inside C strings. */
+static inline char *requote(char *text)
+{
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return text;
 }
 
 static inline int make_scratch_folder(void **state)

@@ -2,4 +2,3 @@ check_PROGRAMS += tests/checkpoint/test_config tests/checkpoint/test_weights \
 	tests/checkpoint/test_conversions
 TESTS += tests/checkpoint/test_config tests/checkpoint/test_weights \
 	tests/checkpoint/test_conversions
-EXTRA_DIST += tests/checkpoint/folder.h

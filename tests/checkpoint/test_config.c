@@ -1,8 +1,8 @@
 /* config.json and generation_config.json. Their arithmetic is judged in tests/model. */
+#include "../base/testing.h"
 #include "base/log.h"
 #include "checkpoint/generation_config.h"
 #include "checkpoint/model_config.h"
-#include "folder.h"
 
 #define LLAMA3 "'rope_type':'llama3','factor':8,'low_freq_factor':1,'high_freq_factor':4"
 #define QUANTIZED(fields) "'quantization_config':{" fields "}"
@@ -21,7 +21,7 @@ static void write_config(const char *folder, const char *fields)
              "{'model_type':'llama','num_hidden_layers':3,'hidden_size':2048,'vocab_size':1000,"
              "'intermediate_size':512,'num_attention_heads':32%s%s}",
              *fields ? "," : "", fields);
-    folder_write(folder, "config.json", text, requote(text));
+    write_file(folder, "config.json", requote(text));
 }
 
 static model_config config_with(const char *folder, const char *fields)
@@ -200,13 +200,13 @@ static void refusals_name_the_cause(void **state)
     model_config config;
     tenon_error error;
     assert_int_equal(model_config_read(*state, &config, &error), TENON_ERROR_IO);
-    assert_mentions(&error, "has no config.json");
+    ASSERT_MENTIONS(error.message, "has no config.json");
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         write_config(*state, cases[i].fields);
         if (model_config_read(*state, &config, &error) == TENON_OK)
             fail_msg("accepted %s", cases[i].fields);
-        assert_mentions(&error, "/config.json:");
-        assert_mentions(&error, cases[i].phrase);
+        ASSERT_MENTIONS(error.message, "/config.json:");
+        ASSERT_MENTIONS(error.message, cases[i].phrase);
     }
 }
 
@@ -215,7 +215,7 @@ static tenon_status read_generation(const char *folder, const char *fields,
 {
     char text[512];
     snprintf(text, sizeof text, "{%s}", fields);
-    folder_write(folder, "generation_config.json", text, requote(text));
+    write_file(folder, "generation_config.json", requote(text));
     return generation_config_read(folder, 1000, config, error);
 }
 
@@ -268,8 +268,8 @@ static void bad_generation_defaults_are_named(void **state)
         tenon_error error;
         assert_int_equal(read_generation(*state, cases[i][0], &config, &error),
                          TENON_ERROR_INVALID);
-        assert_mentions(&error, "/generation_config.json:");
-        assert_mentions(&error, cases[i][1]);
+        ASSERT_MENTIONS(error.message, "/generation_config.json:");
+        ASSERT_MENTIONS(error.message, cases[i][1]);
     }
 }
 
@@ -288,25 +288,25 @@ static void generation_keys_that_are_not_applied_give_a_notice(void **state)
     assert_string_equal(logged.message, "");
     assert_int_equal(read_generation(*state, "'num_beams':4", &config, &error), TENON_OK);
     log_set_sink(NULL, NULL);
-    assert_mentions(&logged, "\"num_beams\", which Tenon does not apply");
+    ASSERT_MENTIONS(logged.message, "\"num_beams\", which Tenon does not apply");
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FOLDER_TEST(absent_keys_take_the_family_default),
-        FOLDER_TEST(null_is_not_absent),
-        FOLDER_TEST(the_class_name_decides_in_any_case),
-        FOLDER_TEST(dtype_beats_torch_dtype),
-        FOLDER_TEST(a_window_that_no_layer_uses_is_none),
-        FOLDER_TEST(every_spelling_of_a_rope_agrees),
-        FOLDER_TEST(scaling_extends_the_length),
-        FOLDER_TEST(only_layers_that_exist_widen_the_ffn),
-        FOLDER_TEST(refusals_name_the_cause),
-        FOLDER_TEST(generation_is_neutral_without_its_file),
-        FOLDER_TEST(generation_defaults_and_end_tokens_are_read),
-        FOLDER_TEST(bad_generation_defaults_are_named),
-        FOLDER_TEST(generation_keys_that_are_not_applied_give_a_notice),
+        TEST_IN_FOLDER(absent_keys_take_the_family_default),
+        TEST_IN_FOLDER(null_is_not_absent),
+        TEST_IN_FOLDER(the_class_name_decides_in_any_case),
+        TEST_IN_FOLDER(dtype_beats_torch_dtype),
+        TEST_IN_FOLDER(a_window_that_no_layer_uses_is_none),
+        TEST_IN_FOLDER(every_spelling_of_a_rope_agrees),
+        TEST_IN_FOLDER(scaling_extends_the_length),
+        TEST_IN_FOLDER(only_layers_that_exist_widen_the_ffn),
+        TEST_IN_FOLDER(refusals_name_the_cause),
+        TEST_IN_FOLDER(generation_is_neutral_without_its_file),
+        TEST_IN_FOLDER(generation_defaults_and_end_tokens_are_read),
+        TEST_IN_FOLDER(bad_generation_defaults_are_named),
+        TEST_IN_FOLDER(generation_keys_that_are_not_applied_give_a_notice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

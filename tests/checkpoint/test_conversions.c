@@ -1,10 +1,10 @@
 /* The fast conversions against plain arithmetic, at every value or at awkward sizes. */
+#include "../base/testing.h"
 #include "base/dtype.h"
 #include "base/random.h"
 #include "checkpoint/float_rows.h"
 #include "checkpoint/parallel.h"
 #include "checkpoint/repack.h"
-#include "folder.h"
 
 #include <math.h>
 
@@ -142,7 +142,7 @@ static void threads_do_each_item_once_and_report_the_first_failure(void **state)
         assert_ptr_equal(memchr(counts, 0, sizeof counts), counts + count);
         assert_int_equal(parallel_run(count_items, &job, count, UINT64_MAX, &error),
                          TENON_ERROR_INVALID);
-        assert_mentions(&error, "item 0 again");
+        ASSERT_MENTIONS(error.message, "item 0 again");
     }
 }
 

@@ -1,9 +1,9 @@
 /* The safetensors reader, and the weights that a checkpoint lends. */
+#include "../base/testing.h"
 #include "base/dtype.h"
 #include "base/random.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/safetensors.h"
-#include "folder.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -35,7 +35,7 @@ static tenon_status open_bytes(const char *folder, const void *bytes, size_t siz
                                safetensors_file *file, tenon_error *error)
 {
     char path[PATH_MAX];
-    folder_write(folder, FILE_NAME, bytes, size);
+    write_bytes(folder, FILE_NAME, bytes, size);
     assert_int_equal(path_join(path, folder, FILE_NAME, error), TENON_OK);
     return safetensors_open(path, file, error);
 }
@@ -83,9 +83,9 @@ static void bad_headers_are_named(void **state)
         tenon_error error;
         uint8_t *bytes = make_file(cases[i][0], 8, &size);
         assert_int_equal(open_bytes(*state, bytes, size, &file, &error), TENON_ERROR_INVALID);
-        assert_mentions(&error, FILE_NAME);
-        assert_mentions(&error, cases[i][1]);
-        assert_mentions(&error, "download or export the file again");
+        ASSERT_MENTIONS(error.message, FILE_NAME);
+        ASSERT_MENTIONS(error.message, cases[i][1]);
+        ASSERT_MENTIONS(error.message, "download or export the file again");
         test_free(bytes);
     }
 }
@@ -141,7 +141,7 @@ static void releasing_a_weight_gives_its_pages_back(void **state)
     uint8_t *bytes =
         make_file("{'m.weight':{'dtype':'F16','shape':[4096,4096],'data_offsets':[0,33554432]}}",
                   32 << 20, &size);
-    folder_write(*state, FILE_NAME, bytes, size);
+    write_bytes(*state, FILE_NAME, bytes, size);
 
     checkpoint *source = NULL;
     host_part part;
@@ -190,11 +190,11 @@ static void dummy_weights_look_trained_and_differ(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FOLDER_TEST(scalars_empty_tensors_and_padding_are_read),
-        FOLDER_TEST(bad_headers_are_named),
-        FOLDER_TEST(a_file_cut_anywhere_is_refused),
-        FOLDER_TEST(a_damaged_file_never_yields_data_outside_itself),
-        FOLDER_TEST(releasing_a_weight_gives_its_pages_back),
+        TEST_IN_FOLDER(scalars_empty_tensors_and_padding_are_read),
+        TEST_IN_FOLDER(bad_headers_are_named),
+        TEST_IN_FOLDER(a_file_cut_anywhere_is_refused),
+        TEST_IN_FOLDER(a_damaged_file_never_yields_data_outside_itself),
+        TEST_IN_FOLDER(releasing_a_weight_gives_its_pages_back),
         cmocka_unit_test(dummy_weights_look_trained_and_differ),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

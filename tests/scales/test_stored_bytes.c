@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "engine/engine.h"
 
-#include "../checkpoint/folder.h"
+#include "../base/testing.h"
 
 enum {
     TOKENS = 16,
@@ -89,8 +89,8 @@ static void check_bytes(const char *folder, char *json, const float *scales)
 {
     char config[] = "{'model_type': 'llama', 'num_hidden_layers': 1, 'hidden_size': 128, "
                     "'intermediate_size': 64, 'num_attention_heads': 2, 'vocab_size': 32}";
-    folder_write(folder, "config.json", config, requote(config));
-    folder_write(folder, "scales.json", json, requote(json));
+    write_file(folder, "config.json", requote(config));
+    write_file(folder, "scales.json", requote(json));
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/scales.json", folder);
 
@@ -126,8 +126,8 @@ static void our_file_scales_each_head_and_side(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        FOLDER_TEST(a_legacy_file_changes_the_stored_bytes),
-        FOLDER_TEST(our_file_scales_each_head_and_side),
+        TEST_IN_FOLDER(a_legacy_file_changes_the_stored_bytes),
+        TEST_IN_FOLDER(our_file_scales_each_head_and_side),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
