@@ -300,6 +300,7 @@ backend_device mimic_wrap(const backend_device *cpu, mimic_fault fault)
     mimic.fault = fault;
     wrapper_copy_tables(&tables, cpu->ops, "mimic");
     recorder_install(&tables, cpu->ops, (recorder_hooks){forward, graph_key});
+    tables.backend.ranks = NULL; /* its state is that of one device */
     tables.device.supports = supports;
     tables.device.reserve = reserve;
     tables.device.activation_create = activation_create;

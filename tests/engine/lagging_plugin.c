@@ -29,6 +29,8 @@ static bool has_fault(const char *name)
 static tenon_status open_device(const tenon_host *host, const tenon_open_args *args,
                                 tenon_device **device, tenon_error *error)
 {
+    if (args->rank > 0) /* the ranks open at once, and only the first will sample */
+        return cpu->device->open(host, args, device, error);
     memset(&state, 0, sizeof state);
     state.fault = host->option(host->context, "fault");
     const char *gate = host->option(host->context, "gate");

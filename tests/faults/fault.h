@@ -9,8 +9,11 @@
 typedef struct planned_fault {
     atomic_int countdown;       /* the chance that takes it from 1 to 0 fails; at 0 none does */
     const char *_Atomic victim; /* static: the call that failed; NULL until one has */
-    tenon_status status; /* for a plugin's call. After TENON_ERROR_DEVICE, all of them fail */
-    atomic_int live_object_count; /* devices, and all that was made on them */
+
+    /* For a plugin's calls. */
+    tenon_status status;
+    const tenon_device *_Atomic lost_device; /* after TENON_ERROR_DEVICE, all its calls fail */
+    atomic_int live_object_count;            /* devices, and all that was made on them */
 } planned_fault;
 
 static inline bool fault_strikes(planned_fault *self, const char *call)

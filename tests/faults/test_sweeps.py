@@ -1,6 +1,7 @@
 """Whichever call or allocation fails, the error names it and nothing crashes or leaks."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -49,7 +50,7 @@ class SweepCase(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def write(self, name: str, tokenizer: str = "", **more: Tensor) -> Path:
-        sizes = {"vocab_size": 700 if tokenizer else 8, "max_position_embeddings": 32}
+        sizes = {"vocab_size": 700 if tokenizer else 16, "max_position_embeddings": 32}
         model = tiny_model(name, **sizes)
         self.tensors = model.tensors() | more
         folder = write_model(self.folder / name, model.config | {"eos_token_id": 2}, self.tensors)
@@ -76,7 +77,9 @@ class SweepCase(unittest.TestCase):
                     f"[{section}]", *(f"{k} = {v}" for k, v in values.items()), sep="\n", file=file
                 )
         command = [BUILD_DIR / "tests/faults/sweep", workload, fault, ini]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+        # Every run frees all that it took, so a longer quarantine would only cost page faults.
+        environment = {"ASAN_OPTIONS": "quarantine_size_mb=8"} | dict(os.environ)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
         self.assertEqual(done.returncode, 0, done.stdout[-500:] + done.stderr)
 
         rows = (line.split("\t") for line in done.stdout.splitlines())
@@ -96,8 +99,11 @@ class SweepCase(unittest.TestCase):
 class FailingCalls(SweepCase):
     def check(self, fault: str) -> None:
         model = self.write("llama")
-        *generating, _, _ = self.sweep("generate", fault, model)  # the last two are part of closing
-        runs = generating + self.sweep("conform", fault, model)
+        runs = self.sweep("conform", fault, model)
+        for rank_count in (1, 2):
+            # Closing marks each queue and waits for it, with nobody left to tell of a failure.
+            generating = self.sweep("generate", fault, model, tensor_parallel_size=rank_count)
+            runs += generating[: -2 * rank_count]
         self.assert_none(
             [run for run in runs if f"planned fault in {run.victim}" not in run.sentence]
         )
@@ -136,6 +142,9 @@ class FailingAllocations(SweepCase):
         model = self.write("gpt2")
         write_torch_file(model / "pytorch_model.bin", self.tensors)
         self.check(model, load_format="pt")
+
+    def test_two_ranks(self) -> None:
+        self.check(self.write("llama"), tensor_parallel_size=2)
 
     def test_the_server(self) -> None:
         self.check(self.write("llama"), "serve")

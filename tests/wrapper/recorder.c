@@ -1,6 +1,7 @@
 #include "wrapper/recorder.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MAX_CALLS = 64,
@@ -14,6 +15,7 @@ struct tenon_graph {
 
 static const tenon_backend *inner;
 static recorder_hooks hooks;
+static uint32_t rank_count; /* of the latest join */
 
 /* A step stays on the thread that planned it, and each rank has its own. */
 static _Thread_local uint64_t planned_key;
@@ -32,6 +34,11 @@ tenon_status recorder_run(tenon_device *device, forward_call call, tenon_error *
         return inner->gemm->ffn(device, &call.ffn, error);
     case CALL_WRITE:
         return inner->cache->write(device, &call.write, error);
+    case CALL_SUM:
+        return inner->ranks->sum(device, &call.sum, error);
+    case CALL_GATHER:
+        call.gather.widths = call.widths;
+        return inner->ranks->gather(device, &call.gather, error);
     default:
         return inner->attention->run(device, &call.attend, error);
     }
@@ -74,6 +81,26 @@ static tenon_status attend(tenon_device *device, const tenon_attention_args *arg
                            tenon_error *error)
 {
     return take(device, (forward_call){CALL_ATTEND, .attend = *args}, error);
+}
+
+static tenon_status join(tenon_device *const *devices, uint32_t count, tenon_error *error)
+{
+    if (count > RECORDER_MAX_RANKS)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "there are too many ranks to record");
+    rank_count = count;
+    return inner->ranks->join(devices, count, error);
+}
+
+static tenon_status sum(tenon_device *device, const tenon_sum_args *args, tenon_error *error)
+{
+    return take(device, (forward_call){CALL_SUM, .sum = *args}, error);
+}
+
+static tenon_status gather(tenon_device *device, const tenon_gather_args *args, tenon_error *error)
+{
+    forward_call call = {CALL_GATHER, .gather = *args};
+    memcpy(call.widths, args->widths, rank_count * sizeof *call.widths);
+    return take(device, call, error);
 }
 
 /* ---- Graphs ---- */
@@ -132,7 +159,10 @@ void recorder_install(wrapper_tables *tables, const tenon_backend *wrapped, reco
     tables->gemm.ffn = ffn;
     tables->cache.write = write_cache;
     tables->attention.run = attend;
-    tables->graph = (tenon_graph_ops){sizeof tables->graph, capture_begin, capture_end, replay,
-                                      destroy_graph};
+    tables->ranks.join = join;
+    tables->ranks.sum = sum;
+    tables->ranks.gather = gather;
+    tables->graph =
+        (tenon_graph_ops){sizeof tables->graph, capture_begin, capture_end, replay, destroy_graph};
     tables->backend.graph = &tables->graph;
 }

@@ -5,6 +5,10 @@
 
 #include "wrapper/tables.h"
 
+enum {
+    RECORDER_MAX_RANKS = 8,
+};
+
 typedef struct forward_call {
     enum {
         CALL_EMBED,
@@ -12,6 +16,8 @@ typedef struct forward_call {
         CALL_FFN,
         CALL_WRITE,
         CALL_ATTEND,
+        CALL_SUM,
+        CALL_GATHER,
     } kind;
     union {
         tenon_embed_args embed;
@@ -19,8 +25,12 @@ typedef struct forward_call {
         tenon_ffn_args ffn;
         tenon_write_args write;
         tenon_attention_args attend;
+        tenon_sum_args sum;
+        tenon_gather_args gather;
     };
-    tenon_operand operand; /* of a product, whose own pointer is stale */
+    /* Copies of what a product's and a gather's arguments only borrowed. */
+    tenon_operand operand;
+    uint32_t widths[RECORDER_MAX_RANKS];
 } forward_call;
 
 typedef enum call_occasion {
@@ -37,8 +47,8 @@ typedef struct recorder_hooks {
     uint64_t (*graph_key)(const tenon_batch *batch);
 } recorder_hooks;
 
-/* `tables` must be a copy of `inner`'s. */
-void recorder_install(wrapper_tables *tables, const tenon_backend *inner, recorder_hooks hooks);
+/* `tables` must be a copy of `wrapped`'s. */
+void recorder_install(wrapper_tables *tables, const tenon_backend *wrapped, recorder_hooks given);
 
 /* Makes the call on the inner plugin. */
 tenon_status recorder_run(tenon_device *device, forward_call call, tenon_error *error);

@@ -29,6 +29,10 @@ void wrapper_copy_tables(wrapper_tables *self, const tenon_backend *inner, const
         self->graph = *inner->graph;
         self->backend.graph = &self->graph;
     }
+    if (inner->ranks) {
+        self->ranks = *inner->ranks;
+        self->backend.ranks = &self->ranks;
+    }
     for (const tenon_option *const *option = inner->options; option && *option; option++)
         wrapper_add_option(self, *option);
 }

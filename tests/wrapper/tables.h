@@ -19,6 +19,7 @@ typedef struct wrapper_tables {
     tenon_gemm_ops gemm;
     tenon_token_ops token;
     tenon_graph_ops graph;
+    tenon_rank_ops ranks;
 } wrapper_tables;
 
 void wrapper_copy_tables(wrapper_tables *self, const tenon_backend *inner, const char *name);
