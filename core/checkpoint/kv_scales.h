@@ -5,6 +5,9 @@
 #include "checkpoint/model_config.h"
 #include "checkpoint/tensor_set.h"
 
+#include <float.h>
+#include <math.h>
+
 typedef enum kv_side {
     KV_KEYS,
     KV_VALUES,
@@ -31,16 +34,22 @@ static inline float *kv_scales_of(const kv_scales *self, kv_side side, uint32_t 
     return self->sides[side] + (size_t)layer * self->kv_heads;
 }
 
+/* Judged as a float, so that a number which was accepted still is once it has been written out. */
+static inline bool kv_number_is_within(double number, float lowest, float highest)
+{
+    return fabs(number) <= FLT_MAX && (float)number >= lowest && (float)number <= highest;
+}
+
 /* Positive, and so far inside float's range that a plugin may invert or double it. */
 static inline bool kv_scale_is_valid(double scale)
 {
-    return scale >= 1e-30 && scale <= 1e30;
+    return kv_number_is_within(scale, 1e-30F, 1e30F);
 }
 #define KV_SCALE_FORM "a positive number, from 1e-30 to 1e30"
 
 static inline bool kv_offset_is_valid(double offset)
 {
-    return offset >= -1e30 && offset <= 1e30;
+    return kv_number_is_within(offset, -1e30F, 1e30F);
 }
 #define KV_OFFSET_FORM "a number, from -1e30 to 1e30"
 

@@ -23,7 +23,6 @@ static const model_config *small_model(void)
 static void check_values(const kv_scales *scales)
 {
     const uint32_t count = scales->layer_count * scales->kv_heads;
-    /* Rounding to float may carry a limit just past itself. */
     for (uint32_t i = 0; i < count; i++)
         for (kv_side side = KV_KEYS; side < KV_SIDE_COUNT; side++)
             PROMISE(scales->sides[side][i] >= 1e-30F && scales->sides[side][i] <= 1e30F);
