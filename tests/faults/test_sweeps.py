@@ -97,7 +97,7 @@ class SweepCase(unittest.TestCase):
 
 
 class FailingCalls(SweepCase):
-    def check(self, fault: str) -> None:
+    def check(self, fault: str) -> list[Run]:
         model = self.write("llama")
         runs = self.sweep("conform", fault, model)
         for rank_count in (1, 2):
@@ -108,12 +108,21 @@ class FailingCalls(SweepCase):
             [run for run in runs if f"planned fault in {run.victim}" not in run.sentence]
         )
         self.assertEqual({run.victim for run in runs}, calls_that_can_fail())
+        return runs
 
     def test_a_device_that_faults(self) -> None:
         self.check("device")
 
     def test_a_device_that_is_short_of_memory_once(self) -> None:
-        self.check("device-memory")
+        runs = self.check("device-memory")
+        for victim, advice in (
+            ("device.reserve", r"max_num_batched_tokens, \d+, max_num_seqs, 4, .*: lower them$"),
+            ("gemm.prepare", r"the weights need about [\d.]+ GiB there: set quantization to fp8"),
+            ("device.activation_create", r"max_num_seqs, 4, .*: lower them$"),
+            ("cache.create", r"3 blocks needs [\d.]+ GiB: lower num_gpu_blocks_override$"),
+        ):
+            # The last of them is the engine's, after those of conform and the graph check.
+            self.assertRegex([run.sentence for run in runs if run.victim == victim][-1], advice)
 
 
 class FailingAllocations(SweepCase):
