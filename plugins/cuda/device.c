@@ -13,6 +13,7 @@ static tenon_status load_common_kernels(tenon_device *device, tenon_error *error
         {"embed", &device->kernels.embed},
         {"pack_rows", &device->kernels.pack_rows},
         {"prepare_operand", &device->kernels.prepare_operand},
+        {"prepare_plain_operand", &device->kernels.prepare_plain_operand},
         {"choose_experts", &device->kernels.choose_experts},
         {"sort_choices", &device->kernels.sort_choices},
         {"combine_experts", &device->kernels.combine_experts},

@@ -22,7 +22,7 @@ struct tenon_device {
     gpu_ranks ranks;
     CUmodule common_module;
     struct {
-        CUfunction convert_rows, pack_rows, embed, prepare_operand, sample;
+        CUfunction convert_rows, pack_rows, embed, prepare_operand, prepare_plain_operand, sample;
         CUfunction choose_experts, sort_choices, combine_experts, copy_blocks, transfer_blocks;
     } kernels;
     product_kernels products[FORMAT_COUNT]; /* loaded with the first weight that needs them */

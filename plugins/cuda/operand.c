@@ -40,6 +40,12 @@ static bool has_arithmetic(const operand *rows)
     return rows->pending.gains || rows->pending.applies_nonlinearity;
 }
 
+static bool is_plain(const operand_params *params)
+{
+    return !params->applies_nonlinearity && !params->centered && !params->order &&
+           params->scaling != TENON_INPUT_PER_GROUP && params->width % VECTOR_HALVES == 0;
+}
+
 static tenon_status prepare(tenon_device *device, const operand *rows, const operand_params *params,
                             uint64_t room_bytes, tenon_error *error)
 {
@@ -56,8 +62,18 @@ static tenon_status prepare(tenon_device *device, const operand *rows, const ope
                           params->width, params->output_stride);
 
     /* Few rows want the least delay, and many want the most blocks on a processor. */
-    const uint32_t threads =
-        rows->rows <= 2 * device->gpu.processor_count ? vectors : divide_up(vectors, OPERAND_BATCH);
+    const bool has_few_rows = rows->rows <= 2 * device->gpu.processor_count;
+    const launch plain = {
+        device->kernels.prepare_plain_operand,
+        .blocks = rows->rows,
+        .threads =
+            round_up(divide_up(params->output_stride, PLAIN_VECTORS * VECTOR_HALVES), WARP_SIZE),
+        .params = params,
+    };
+    if (is_plain(params) && plain.threads <= (has_few_rows ? 1024 : 512))
+        return gpu_launch(&device->gpu, &plain, error);
+
+    const uint32_t threads = has_few_rows ? vectors : divide_up(vectors, OPERAND_BATCH);
     const launch kernel = {
         device->kernels.prepare_operand,
         .blocks = rows->rows,

@@ -123,11 +123,9 @@ tiling tiling_choose(const tiling_problem *problem)
     for (uint32_t i = 0; i < MAX_PRODUCT_SHAPES && problem->shapes[i].tokens; i++) {
         const product_shape shape = problem->shapes[i];
         tiling cut = lay_out(problem, i);
-        /* Experts keep to the tokens that every format has, since their two products must agree.
-         * With few rows they also finish more evenly in low tiles. */
-        const bool is_too_tall = problem->is_hopper && !problem->slab->is_whole &&
-                                 shape.stack > 1 && shape.tokens < MAX_TILE_TOKENS;
-        if (cut.stages == 0 || is_too_tall || (problem->tokens && shape.tokens != problem->tokens))
+        /* Experts keep to the tokens that every format has, since their two products must agree. */
+        const bool is_odd = (shape.tokens & (shape.tokens - 1)) != 0 && !problem->slab->is_whole;
+        if (cut.stages == 0 || is_odd || (problem->tokens && shape.tokens != problem->tokens))
             continue;
         for (cut.pairing = PAIRING_NONE; cut.pairing <= PAIRING_SHARES_INPUTS; cut.pairing++) {
             if (!can_pair(problem, shape, cut.pairing))

@@ -3,5 +3,6 @@
 #include "experts.cuh"
 #include "operand.cuh"
 #include "pack.cuh"
+#include "plain_operand.cuh"
 #include "rows.cuh"
 #include "sample.cuh"

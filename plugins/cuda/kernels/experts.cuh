@@ -10,12 +10,12 @@
 extern "C" __global__ void choose_experts(const route_params p)
 {
     let_next_kernel_start();
-    await_earlier_kernels();
     const uint32_t row = blockIdx.x * (blockDim.x / WARP_SIZE) + warp_index(), lane = lane_index();
+    const bool is_padding = row >= p.row_count || p.rows[row].page == NO_INDEX;
+    await_earlier_kernels();
     if (row >= p.row_count)
         return;
     const float *logits = p.logits + uint64_t{row} * p.logit_stride;
-    const bool is_padding = p.rows[row].page == NO_INDEX;
 
     uint64 limit = ~0ULL;
     float best = 0, total = 0;
@@ -25,7 +25,9 @@ extern "C" __global__ void choose_experts(const route_params p)
             const uint64 candidate = rank_of(logits[expert], expert);
             rank = place == 0 || candidate < limit ? max(rank, candidate) : rank;
         }
-        limit = reduce_lanes(rank, larger{});
+        const uint32_t high = __reduce_max_sync(ALL_LANES, static_cast<uint32_t>(rank >> 32));
+        const uint32_t low = rank >> 32 == high ? static_cast<uint32_t>(rank) : 0;
+        limit = uint64{high} << 32 | __reduce_max_sync(ALL_LANES, low);
         best = place == 0 ? ranked_logit(limit) : best;
         const float share = expf(ranked_logit(limit) - best);
         total += share;
@@ -93,8 +95,10 @@ extern "C" __global__ void combine_experts(const route_params p)
     const uint32_t first = blockIdx.x * p.fan_out;
 
     let_next_kernel_start();
+    /* The routing is complete by now: see await_row. */
+    const bool is_padding = __ldcg(p.choices + first) == NO_INDEX;
     await_earlier_kernels();
-    if (p.choices[first] == NO_INDEX)
+    if (is_padding)
         return;
     const float gate = p.shared_gates ? sigmoid(p.shared_gates[blockIdx.x * VECTOR_HALVES]) : 0;
     for (uint32_t column = threadIdx.x * VECTOR_HALVES; column < p.stride;

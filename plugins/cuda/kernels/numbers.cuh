@@ -74,6 +74,19 @@ DEVICE uint32_t larger_pair(uint32_t a, uint32_t b)
     return a;
 }
 
+template <tenon_dtype TYPE>
+DEVICE uint4 add_halves(uint4 a, uint4 b)
+{
+    const auto pair = [](uint32_t x, uint32_t y) {
+        if constexpr (TYPE == TENON_DTYPE_BFLOAT16)
+            asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(x) : "r"(0x3F803F80), "r"(y));
+        else
+            asm("add.rn.f16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+        return x;
+    };
+    return {pair(a.x, b.x), pair(a.y, b.y), pair(a.z, b.z), pair(a.w, b.w)};
+}
+
 /* A positive number to divide many others by. */
 struct divisor {
     float value, inverse;
@@ -128,6 +141,19 @@ struct vector {
     DEVICE void store(tenon_dtype type, uint16_t *halves) const
     {
         *reinterpret_cast<uint4 *>(halves) = pack(type);
+    }
+
+    DEVICE vector operator*(const vector &by) const
+    {
+        vector products;
+        for (int i = 0; i < VECTOR_HALVES; i++)
+            products.at[i] = at[i] * by.at[i];
+        return products;
+    }
+
+    DEVICE vector operator*(float by) const
+    {
+        return *this * vector{{by, by, by, by, by, by, by, by}};
     }
 
     DEVICE vector operator/(const divisor &by) const
@@ -207,6 +233,12 @@ DEVICE uint2 narrow(const vector &v)
 {
     return {narrow_pair<TYPE>(v.at[0], v.at[1]) | narrow_pair<TYPE>(v.at[2], v.at[3]) << 16,
             narrow_pair<TYPE>(v.at[4], v.at[5]) | narrow_pair<TYPE>(v.at[6], v.at[7]) << 16};
+}
+
+/* The scale with which a product's FP8 input just holds `largest`. */
+DEVICE float input_scale_for(float largest)
+{
+    return fmaxf(largest / largest_finite(TENON_DTYPE_FP8_E4M3FN), 0x1p-100f);
 }
 
 /* For a kernel that rounds its own results for a product with a static input scale. */

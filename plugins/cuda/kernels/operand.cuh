@@ -6,6 +6,32 @@
 #include "product_params.h"
 #include "reduce.cuh"
 
+struct row_task {
+    uint32_t source; /* NO_INDEX for none */
+    uint32_t target, expert;
+    float static_scale;
+};
+
+/* Waits for the earlier kernels, and finds the block's row. */
+DEVICE row_task await_row(const operand_params &p)
+{
+    if (!p.choices) {
+        let_next_kernel_start();
+        const row_task task = {p.gather ? p.gather[blockIdx.x] : blockIdx.x, blockIdx.x, 0,
+                               p.static_scales ? p.static_scales[0] : 0};
+        await_earlier_kernels();
+        return task;
+    }
+    /* In this order, so that the experts' products may read the routing without waiting. */
+    await_earlier_kernels();
+    let_next_kernel_start();
+    const uint32_t expert = p.choices[blockIdx.x], target = p.positions[blockIdx.x];
+    if (expert == NO_INDEX)
+        return {NO_INDEX};
+    return {p.fan_out ? blockIdx.x / p.fan_out : target, target, expert,
+            p.static_scales ? p.static_scales[expert] : 0};
+}
+
 template <tenon_dtype DTYPE>
 struct operand_row {
     const operand_params &p;
@@ -66,7 +92,7 @@ struct operand_row {
         uint4 *input = reinterpret_cast<uint4 *>(p.input + row * p.input_stride);
         if (p.addend)
             fill(input, reinterpret_cast<const uint4 *>(p.addend + row * p.input_stride), 1,
-                 [&](uint32_t i, uint4 a, uint4 b) { return input[i] = map(a, b, add{}); });
+                 [&](uint32_t i, uint4 a, uint4 b) { return input[i] = add_halves<DTYPE>(a, b); });
         else if (!p.applies_nonlinearity)
             fill(input, nullptr, 1, [](uint32_t, uint4 a, uint4) { return a; });
         else if (p.nonlinearity == TENON_NONLINEARITY_SWIGLU)
@@ -145,11 +171,6 @@ struct operand_row {
         }
     }
 
-    DEVICE static float scale_for(float largest)
-    {
-        return fmaxf(largest / largest_finite(TENON_DTYPE_FP8_E4M3FN), 0x1p-100f);
-    }
-
     DEVICE uint2 *codes_of(uint64_t row) const
     {
         return static_cast<uint2 *>(p.output) + row * (p.output_stride / VECTOR_HALVES);
@@ -158,9 +179,10 @@ struct operand_row {
     DEVICE void write_fp8(uint64_t row, float static_scale) const
     {
         const float2 largest = unpack_pair(DTYPE, largest_pair);
-        const divisor scale(p.scaling == TENON_INPUT_STATIC
-                                ? static_scale
-                                : scale_for(reduce_block(fmaxf(largest.x, largest.y), larger{})));
+        const divisor scale(
+            p.scaling == TENON_INPUT_STATIC
+                ? static_scale
+                : input_scale_for(reduce_block(fmaxf(largest.x, largest.y), larger{})));
         if (threadIdx.x == 0)
             p.scales[row] = scale.value;
         for (uint32_t i = threadIdx.x; i < p.output_stride / VECTOR_HALVES; i += blockDim.x)
@@ -175,7 +197,7 @@ struct operand_row {
         for (uint32_t i = threadIdx.x; i - lane_index() < count; i += blockDim.x) {
             const vector x = i < vector_count ? get(i) : vector{};
             const divisor scale(
-                scale_for(reduce_lanes<GROUP_LANES>(x.largest_magnitude(), larger{})));
+                input_scale_for(reduce_lanes<GROUP_LANES>(x.largest_magnitude(), larger{})));
             if (i < count && i % GROUP_LANES == 0)
                 p.scales[i / GROUP_LANES * p.scale_stride + row] = scale.value;
             if (i < count)
@@ -185,22 +207,9 @@ struct operand_row {
 
     DEVICE void run()
     {
-        if (!p.choices)
-            let_next_kernel_start();
         if (p.gains)
             fetch_gains();
-        float static_scale = p.static_scales ? p.static_scales[0] : 0;
-        uint32_t expert = 0, target = blockIdx.x,
-                 source = p.gather ? p.gather[blockIdx.x] : blockIdx.x;
-        await_earlier_kernels();
-        if (p.choices) {
-            /* Only now, so that the experts' products may read the routing without waiting. */
-            let_next_kernel_start();
-            expert = p.choices[blockIdx.x];
-            target = p.positions[blockIdx.x];
-            source = expert == NO_INDEX ? NO_INDEX : p.fan_out ? blockIdx.x / p.fan_out : target;
-            static_scale = p.static_scales && expert != NO_INDEX ? p.static_scales[expert] : 0;
-        }
+        const auto [source, target, expert, static_scale] = await_row(p);
         if (source == NO_INDEX)
             return await_copies<0>();
 

@@ -22,6 +22,7 @@ enum {
     MAX_TILE_TOKENS = 128,
     LEAST_PAIRED_TOKENS = 64,
     OPERAND_BATCH = 4,   /* vectors that a thread reads at once */
+    PLAIN_VECTORS = 2,   /* that a thread of prepare_plain_operand holds */
     EXPERT_ROW_UNIT = 4, /* experts' rows start at multiples, which aligns their scales */
 };
 

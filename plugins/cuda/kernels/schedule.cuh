@@ -33,7 +33,7 @@ struct schedule {
         return p.tiles ? __ldcg(p.tile_count) : (p.rows + TOKENS - 1) / TOKENS;
     }
 
-    /* The experts' list is complete before a product starts: see operand_row::run. */
+    /* The experts' list is complete before a product starts: see await_row. */
     DEVICE token_tile tokens_of(uint32_t index) const
     {
         token_tile tile = {0, index * TOKENS, min(TOKENS, p.rows - index * TOKENS)};
