@@ -21,6 +21,8 @@ TEMPLATE = "{% for m in messages %}{{ m.content | upper }}{% endfor %}"
 # The two completions that grow need four blocks, so one of them is swapped out.
 CROWDED = {"num_gpu_blocks_override": 3, "block_size": 16, "preemption_mode": "swap"}
 CROWDED |= {"admission_lookahead": 0, "swap_space": 0.001}
+TAKES_MEMORY = {"device.reserve", "device.transfer_alloc", "device.activation_create"}
+TAKES_MEMORY |= {"gemm.prepare", "cache.create"}
 
 
 @dataclass(frozen=True)
@@ -98,17 +100,19 @@ class SweepCase(unittest.TestCase):
 
 class FailingCalls(SweepCase):
     def check(self, fault: str) -> list[Run]:
+        """The runs of an engine."""
         model = self.write("llama")
-        runs = self.sweep("conform", fault, model)
+        engine_runs = []
         for rank_count in (1, 2):
             # Closing marks each queue and waits for it, with nobody left to tell of a failure.
             generating = self.sweep("generate", fault, model, tensor_parallel_size=rank_count)
-            runs += generating[: -2 * rank_count]
+            engine_runs += generating[: -2 * rank_count]
+        runs = engine_runs + self.sweep("conform", fault, model)
         self.assert_none(
             [run for run in runs if f"planned fault in {run.victim}" not in run.sentence]
         )
         self.assertEqual({run.victim for run in runs}, calls_that_can_fail())
-        return runs
+        return engine_runs
 
     def test_a_device_that_faults(self) -> None:
         self.check("device")
@@ -121,8 +125,10 @@ class FailingCalls(SweepCase):
             ("device.activation_create", r"max_num_seqs, 4, .*: lower them$"),
             ("cache.create", r"3 blocks needs [\d.]+ GiB: lower num_gpu_blocks_override$"),
         ):
-            # The last of them is the engine's, after those of conform and the graph check.
+            # The last of them is the engine's, after those of the graph check.
             self.assertRegex([run.sentence for run in runs if run.victim == victim][-1], advice)
+        takers = [run for run in runs if run.victim in TAKES_MEMORY]
+        self.assert_none([run for run in takers if "lower " not in run.sentence])
 
 
 class FailingAllocations(SweepCase):

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 from typing import Any
 
-from program import Run, generate
+from greedy_run import Run, generate
 from seeded_model import Config, Tensor, write_model
 
 

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from cases import MODELS
 from format_cases import FORMAT_MODELS
-from program import Run, generate
+from greedy_run import Run, generate
 from seeded_formats import Model
 from seeded_model import seeded_tokens, seeded_weights, write_model
 

@@ -25,7 +25,7 @@ import torch
 import transformers
 from cases import NEW_TOKENS, PROMPTS
 from format_cases import GPT2, OPT, QWEN2
-from program import generate
+from greedy_run import generate
 from reference import Reference, judge
 from safetensors.torch import save_file
 from seeded_formats import Model

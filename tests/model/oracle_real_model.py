@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import transformers
-from program import generate
+from greedy_run import generate
 from reference import Reference, judge
 
 NEW_TOKENS = 32

@@ -8,7 +8,7 @@ from typing import Any
 import format_cases as formats
 from cases import ALL_MODELS, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
 from folder_case import FolderCase
-from program import Run, generate
+from greedy_run import Run, generate
 from seeded_formats import PROJECTIONS, Model, Scheme
 
 RECORDED = json.loads(RECORDED_PATH.read_text())

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 
 from cases import ALL_MODELS, CASES, MODELS, NEW_TOKENS, PROMPTS, RECORDED_PATH, Case
-from program import generate
+from greedy_run import generate
 from seeded_model import Tensor, seeded_weights, write_model
 
 RECORDED = json.loads(RECORDED_PATH.read_text())
