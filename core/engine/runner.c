@@ -1,5 +1,6 @@
 #include "engine/runner.h"
 
+#include "config/text.h"
 #include "engine/completion.h"
 
 #include <stdlib.h>
@@ -25,10 +26,13 @@ tenon_status runner_init(runner *self, const forward_pass *pass, const tenon_sha
         self->sampling_list[i] = &self->samplings[i];
 
     void *samples = NULL;
-    TENON_TRY(self->backend->ops->device->transfer_alloc(
-        self->backend->device, shape->max_outputs * sizeof(tenon_sample), &samples, error));
-    self->samples = samples;
-    return TENON_OK;
+    const tenon_status status = self->backend->ops->device->transfer_alloc(
+        self->backend->device, shape->max_outputs * sizeof(tenon_sample), &samples, error);
+    if (status == TENON_ERROR_NO_MEMORY)
+        text_append(error->message, sizeof error->message,
+                    "; it is for the %u samples of a step: lower max_num_seqs", shape->max_outputs);
+    self->samples = status == TENON_OK ? samples : NULL;
+    return status;
 }
 
 void runner_destroy(runner *self)

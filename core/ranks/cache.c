@@ -2,6 +2,7 @@
 #include "ranks/state.h"
 
 #include "base/dtype.h"
+#include "config/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -198,8 +199,13 @@ static tenon_status move_on_rank(const rank_view *rank, const void *argument, te
     const uint32_t at_once = (uint32_t)MAX(STAGING_BYTES / bytes, 1);
     if (!job->cache->staging[rank->index]) {
         void *staging = NULL;
-        TENON_TRY(
-            rank->ops->device->transfer_alloc(rank->device, at_once * bytes, &staging, error));
+        const tenon_status status =
+            rank->ops->device->transfer_alloc(rank->device, at_once * bytes, &staging, error);
+        if (status == TENON_ERROR_NO_MEMORY)
+            text_append(error->message, sizeof error->message,
+                        "; swapped blocks pass through it: lower swap_space, or set "
+                        "preemption_mode to recompute");
+        TENON_TRY(status);
         job->cache->staging[rank->index] = staging;
     }
     for (uint32_t first = 0; first < job->count; first += at_once)
