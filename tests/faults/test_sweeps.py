@@ -146,7 +146,7 @@ class FailingAllocations(SweepCase):
 
     def test_the_other_formats_of_tokenizers(self) -> None:
         self.check(self.write("mistral-window", "tokenizer_model"))
-        self.check(self.write("qwen2-yarn", "merges_txt"), load_format="dummy")
+        self.check(self.write("qwen2-yarn", "merges_txt"))
 
     def test_quantized_weights(self) -> None:
         for name in ("mixtral-gptq-routers", "fp8-static", "w4a16-act-order-odd-sizes"):
