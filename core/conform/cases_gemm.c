@@ -126,14 +126,15 @@ static void integer_weights(trial *t)
 
 /* More tiles than an accelerator has processors, which may call for other kernels and schedules.
  * The host would only take longer. */
-static void check_wide(trial *t, test_weight_format format, uint32_t ffn_rows)
+static void check_wide(trial *t, test_weight_format format, uint32_t rows)
 {
     const uint32_t shrink = t->quick || t->target->info.is_host ? 32 : 1;
-    const uint32_t linear_counts[] = {256 / shrink, 0}, ffn_counts[] = {ffn_rows / shrink, 0};
+    const uint32_t even_counts[] = {256 / shrink, 0}, counts[] = {rows / shrink, 0};
     product_check(
-        t, (product_spec){128, {6144 / shrink}, .row_counts = linear_counts, .format = format});
-    product_check(t, (product_spec){256, .ffn_size = 4608 / shrink, NORMED,
-                                    .row_counts = ffn_counts, .format = format});
+        t, (product_spec){128, {6144 / shrink}, .row_counts = even_counts, .format = format});
+    product_check(t, (product_spec){256, {4096 / shrink}, .row_counts = counts, .format = format});
+    product_check(t, (product_spec){256, .ffn_size = 4608 / shrink, NORMED, .row_counts = counts,
+                                    .format = format});
 }
 
 static void wide_fp8(trial *t)

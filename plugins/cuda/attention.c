@@ -57,12 +57,13 @@ static tenon_status run_decodes(tenon_device *device, tenon_error *error)
         .params = &device->layer,
     };
     /* The fewer the sequences, the more partials each has. */
+    device->layer.merge_sharers = rows <= 16 ? MERGE_SLICES : rows <= 48 ? 2 : 1;
     const launch merge = {
         kernels->merge,
         .blocks = smaller(work->limits.lane_count, rows),
-        .blocks_y = work->shape.query_heads,
+        .blocks_y = divide_up(work->shape.query_heads * device->layer.merge_sharers, MERGE_SLICES),
         .threads = work->head_size / 4,
-        .threads_y = rows <= 16 ? MERGE_MAX_SLICES : 2,
+        .threads_y = MERGE_SLICES,
         .params = &device->layer,
     };
     TENON_TRY(gpu_launch(&device->gpu, &decode, error));

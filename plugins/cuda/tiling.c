@@ -32,14 +32,15 @@ static uint32_t token_tiles(const tiling_problem *problem, uint32_t tokens)
     const uint32_t experts = smaller(problem->slab->expert_count, problem->rows);
     if (problem->slab->expert_count == 1)
         return divide_up(problem->rows, tokens);
-    return larger(experts, problem->rows / tokens + experts * 2 / 3);
+    return larger(experts, problem->rows / tokens + experts / 2);
 }
 
 static double estimate(const tiling_problem *problem, product_shape shape, const tiling *cut)
 {
     const weight_slab *slab = problem->slab;
     const uint32_t rows = shape.stack * TILE_ROWS, processors = cut->blocks;
-    const uint32_t across = token_tiles(problem, shape.tokens);
+    const uint32_t across = round_up(token_tiles(problem, shape.tokens),
+                                     cut->pairing == PAIRING_SHARES_WEIGHTS ? 2 : 1);
     const uint32_t tiles = across * divide_up(slab->width, rows), leftovers = tiles % processors;
     /* A stage of FP8 has twice the columns of one of halves, at twice the rate. */
     const double products = (is_packed(slab->format) ? 128.0 : 64.0) * rows * shape.tokens;
@@ -101,7 +102,7 @@ static tiling lay_out(const tiling_problem *problem, uint32_t shape_index)
     return cut;
 }
 
-/* Pairs need whole boxes to halve, and an even number of tiles in their direction. */
+/* Pairs need whole boxes to halve. An odd tile of tokens can have an idle partner. */
 static bool can_pair(const tiling_problem *problem, product_shape shape, block_pairing pairing)
 {
     const weight_slab *slab = problem->slab;
@@ -111,7 +112,7 @@ static bool can_pair(const tiling_problem *problem, product_shape shape, block_p
         shape.tokens < LEAST_PAIRED_TOKENS || problem->rows < shape.tokens)
         return false;
     if (pairing == PAIRING_SHARES_WEIGHTS)
-        return slab->is_whole && divide_up(problem->rows, shape.tokens) % 2 == 0;
+        return slab->is_whole;
     return divide_up(slab->width, shape.stack * TILE_ROWS) % 2 == 0;
 }
 

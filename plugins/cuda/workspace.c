@@ -81,9 +81,9 @@ static void carve_products(workspace *work, const gpu_context *gpu, carver *from
     scratch->staged = carve(from, scratch->staged_bytes, 1);
     scratch->inner =
         carve(from, 2 * larger_size(rows * ffn, sorted * expert_ffn), sizeof(uint16_t));
-    /* Kernels read the scales of whole tiles. */
+    /* Kernels read the scales of whole pairs of tiles. */
     scratch->scale_stride =
-        round_up((uint32_t)larger_size(rows, sorted), EXPERT_ROW_UNIT) + MAX_TILE_TOKENS;
+        round_up((uint32_t)larger_size(rows, sorted), EXPERT_ROW_UNIT) + 2 * MAX_TILE_TOKENS;
     scratch->input_scales =
         carve(from, (size_t)scratch->scale_stride * (widest / SCALE_GROUP_COLUMNS), sizeof(float));
     scratch->partials =

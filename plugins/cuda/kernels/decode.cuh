@@ -9,11 +9,16 @@
 #include "attend.cuh"
 #include "ring.cuh"
 
-/* About 16 KB in flight for each warp. */
+#include <algorithm>
+
+/* What each warp has in flight, which has to last while it starts on another sequence. */
+#ifndef XKB
+#define XKB 16
+#endif
+constexpr uint32_t DECODE_BYTES_AHEAD = (__CUDA_ARCH__ == 900 ? XKB : 16) << 10;
 template <tenon_dtype CACHE>
-constexpr uint32_t DECODE_STAGES = tile<CACHE>::PAIR_BYTES > 5120   ? 2
-                                   : tile<CACHE>::PAIR_BYTES > 4096 ? 3
-                                                                    : 4;
+constexpr uint32_t DECODE_STAGES = std::clamp(DECODE_BYTES_AHEAD / tile<CACHE>::PAIR_BYTES, 2U,
+                                              DECODE_BYTES_AHEAD / 4096);
 template <tenon_dtype CACHE>
 using decode_ring = warp_ring<tile<CACHE>::PAIR_BYTES, DECODE_STAGES<CACHE>>;
 template <tenon_dtype CACHE>

@@ -19,35 +19,37 @@ struct weighted_mean {
     }
 };
 
-/* Grid: splits x query heads. Block: HEAD_SIZE / 4 x slices, which share out the partials. */
+/* Grid: splits x groups of query heads. Block: HEAD_SIZE / 4 x MERGE_SLICES, of which
+ * layer.merge_sharers share out one head's partials. */
 extern "C" __global__ void merge_partials(const __grid_constant__ layer_params layer)
 {
     const attention_params &p = layer.attention;
-    __shared__ weighted_mean slices[MERGE_MAX_SLICES][HEAD_SIZE / 4];
+    __shared__ weighted_mean slices[MERGE_SLICES][HEAD_SIZE / 4];
 
     let_next_kernel_start();
     const decode_split split = p.splits[blockIdx.x];
     const result_writer results(layer);
+    const uint32_t sharers = layer.merge_sharers, place_in_head = threadIdx.y % sharers;
+    const uint32_t head = (blockIdx.y * MERGE_SLICES + threadIdx.y) / sharers;
+    const uint32_t count = head < p.query_heads ? split.partial_count : 0;
     await_earlier_kernels();
-    if (split.partial_count == 0)
-        return;
 
     weighted_mean mean = {{}, -1e30f, 0};
 #pragma unroll 4
-    for (uint32_t i = threadIdx.y; i < split.partial_count; i += blockDim.y) {
-        const uint32_t index = (split.first_partial + i) * p.query_heads + blockIdx.y;
+    for (uint32_t i = place_in_head; i < count; i += sharers) {
+        const uint32_t index = (split.first_partial + i) * p.query_heads + head;
         const float4 *partial = reinterpret_cast<const float4 *>(p.partials + index * HEAD_SIZE);
         mean.merge({partial[threadIdx.x], p.partial_sums[index], 1});
     }
     slices[threadIdx.y][threadIdx.x] = mean;
     __syncthreads();
-    if (threadIdx.y != 0)
+    if (place_in_head != 0 || count == 0)
         return;
-    for (uint32_t slice = 1; slice < blockDim.y; slice++)
-        mean.merge(slices[slice][threadIdx.x]);
+    for (uint32_t slice = 1; slice < sharers; slice++)
+        mean.merge(slices[threadIdx.y + slice][threadIdx.x]);
 
     const float factor = 1 / mean.total;
-    const uint64_t place = results.start(split.row, blockIdx.y) + 4 * threadIdx.x;
+    const uint64_t place = results.start(split.row, head) + 4 * threadIdx.x;
     results.specialize([&](auto store_pair) {
         store_pair(place, mean.sum.x * factor, mean.sum.y * factor);
         store_pair(place + 2, mean.sum.z * factor, mean.sum.w * factor);

@@ -8,7 +8,7 @@
 enum {
     WARP_SIZE = 32,
     WRITE_THREADS = 256,
-    MERGE_MAX_SLICES = 8,
+    MERGE_SLICES = 8,
     DECODE_MAX_THREADS = 256,
     DECODE_HEADS = 16, /* query heads that share a warp */
 };
@@ -21,6 +21,7 @@ typedef struct layer_params {
     const float *rotations;    /* [position][head_size / 2][cosine, sine]; or NULL */
     const float *output_scale; /* makes the output FP8, in units of this; or NULL */
     uint32_t row_count;
+    uint32_t merge_sharers; /* a divisor of MERGE_SLICES */
     bool decodes_write; /* no write kernel ran, and nothing else changes the cache in this step */
 } layer_params;
 

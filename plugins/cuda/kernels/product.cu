@@ -14,7 +14,7 @@ template <class Stage>
 using multiplier = std::conditional_t<Stage::IS_PACKED && Stage::TOKENS <= 16,
                                       warp_multiplier<Stage>, warpgroup_multiplier<Stage>>;
 #ifdef FOR_FP8_CORES
-#define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(2, 96) X(1, 128) X(2, 128)
+#define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(2, 80) X(2, 96) X(1, 128) X(2, 128)
 #else
 #define FOR_EACH_SHAPE(X) X(1, 16) X(1, 32) X(1, 64) X(1, 128) X(2, 128)
 #endif

@@ -25,7 +25,7 @@ struct schedule {
     /* 1 in the direction in which a pair's tiles are neighbours. */
     uint32_t token_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_WEIGHTS;
     uint32_t weight_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_INPUTS;
-    uint32_t token_tiles = count_token_tiles(p) >> token_shift;
+    uint32_t token_tiles = (count_token_tiles(p) + token_shift) >> token_shift;
     uint32_t weight_tiles = (p.width + STACK * TILE_ROWS - 1) / (STACK * TILE_ROWS) >> weight_shift;
 
     DEVICE static uint32_t count_token_tiles(const product_params &p)
@@ -36,7 +36,8 @@ struct schedule {
     /* The experts' list is complete before a product starts: see await_row. */
     DEVICE token_tile tokens_of(uint32_t index) const
     {
-        token_tile tile = {0, index * TOKENS, min(TOKENS, p.rows - index * TOKENS)};
+        const uint32_t row = index * TOKENS; /* beyond the last for the odd one's partner */
+        token_tile tile = {0, row, min(TOKENS, p.rows - min(row, p.rows))};
         if (p.tiles) {
             tile.expert = __ldcg(&p.tiles[index].expert);
             tile.first_row = __ldcg(&p.tiles[index].first_row);
