@@ -98,7 +98,7 @@ static tenon_status run_experts(tenon_device *device, const tenon_ffn_args *args
     TENON_TRY(check_network(&experts, count, shape->expert_ffn_size, args, error));
     TENON_TRY(operand_settle(device, &rows, error));
 
-    const bool has_shared = TENON_HAS(args, shared_gate) && args->shared_gate_up;
+    const bool has_shared = args->shared_gate_up;
     if (has_shared) {
         const network shared = {args->shared_gate_up, args->shared_down, TENON_NONLINEARITY_SWIGLU};
         TENON_TRY(check_network(&shared, 0, shape->ffn_size, args, error));
@@ -159,9 +159,7 @@ tenon_status ffn_run(tenon_device *device, const tenon_ffn_args *args, tenon_err
     if (args->router)
         return run_experts(device, args, rows, &output, error);
 
-    const network dense = {args->gate_up, args->down,
-                           TENON_HAS(args, nonlinearity) ? args->nonlinearity
-                                                         : TENON_NONLINEARITY_SWIGLU};
+    const network dense = {args->gate_up, args->down, args->nonlinearity};
     TENON_TRY(check_network(&dense, 0, device->work.shape.ffn_size, args, error));
     return run_network(device, &dense, rows, &output, error);
 }

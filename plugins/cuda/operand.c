@@ -10,7 +10,7 @@ tenon_status operand_from_args(const tenon_device *device, const tenon_operand *
     const plan_size *size = &device->step.size;
     TENON_TRY(operand_check(device, args, width, which, error));
 
-    const bool centered = args->norm && TENON_HAS(args, centered) && args->centered;
+    const bool centered = args->norm && args->centered;
     *result = (operand){
         .pending =
             {

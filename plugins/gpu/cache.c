@@ -60,7 +60,7 @@ static tenon_status allocate(tenon_device *device, tenon_cache *cache, const ten
     TENON_TRY(gpu_allocate(gpu, &cache->pool,
                            cache->block_bytes * args->block_count * args->layer_count, purpose,
                            error));
-    if (TENON_HAS(args, key_offsets) && args->key_offsets) {
+    if (args->key_offsets) {
         const size_t bytes = heads / 2 * device->work.head_size * sizeof(float);
         TENON_TRY(gpu_allocate(gpu, &cache->key_offsets, bytes, purpose, error));
         TENON_TRY(gpu_write(gpu, cache->key_offsets, args->key_offsets, bytes, error));

@@ -11,14 +11,9 @@
 
 #include <algorithm>
 
-/* What each warp has in flight, which has to last while it starts on another sequence. */
-#ifndef XKB
-#define XKB 16
-#endif
-constexpr uint32_t DECODE_BYTES_AHEAD = (__CUDA_ARCH__ == 900 ? XKB : 16) << 10;
+/* About 16 KB in flight for each warp. More measures no faster. */
 template <tenon_dtype CACHE>
-constexpr uint32_t DECODE_STAGES = std::clamp(DECODE_BYTES_AHEAD / tile<CACHE>::PAIR_BYTES, 2U,
-                                              DECODE_BYTES_AHEAD / 4096);
+constexpr uint32_t DECODE_STAGES = std::clamp(16384 / tile<CACHE>::PAIR_BYTES, 2U, 4U);
 template <tenon_dtype CACHE>
 using decode_ring = warp_ring<tile<CACHE>::PAIR_BYTES, DECODE_STAGES<CACHE>>;
 template <tenon_dtype CACHE>
