@@ -167,6 +167,6 @@ def routed(setup: Setup) -> Iterator[Row]:
         return Figure(setup.peers.measure("grouped_products", config, rows))
 
     family = "Whole routed FP8 ffn against PyTorch's two bare grouped GEMMs"
-    for rows, goal in ((16, 1), (16, 1.15), (384, 1.35)):
+    for rows, goal in ((16, 1.15), (384, 1.35)):
         case = f"{rows} rows an expert"
         yield Row(family, case, goal, "µs", partial(ours, rows), partial(peer, rows))

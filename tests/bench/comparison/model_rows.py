@@ -63,7 +63,6 @@ def pytorch_step(setup: Setup, weights: str, batch: int, context: int) -> Figure
 def steps(setup: Setup) -> Iterator[Row]:
     for weights, dtype, batch, context, goal in (
         ("BF16", "auto", 1, 1024, 1.1),
-        ("BF16", "auto", 1, 1024, 1 / 1.15),
         ("BF16", "auto", 64, 1536, 1 / 1.15),
         ("GPTQ", "auto", 1, 1024, 2.5),
         ("FP8", "auto", 1, 1024, 1.2),
@@ -128,9 +127,8 @@ def cache_throughput(setup: Setup) -> Iterator[Row]:
         return token_rate(model, throughput(setup, model, 1024, setup.waves * count, flags))
 
     family = "LLaMA-7B throughput, FP8 cache against our FP16"
-    for goal in (1.4, 1.55) if setup.is_h200 else (1.5, 1.7):
-        sides = partial(rate, "fp8"), partial(rate, "float16")
-        yield Row(family, "1,024 in and out", goal, "tokens/s", *sides)
+    sides = partial(rate, "fp8"), partial(rate, "float16")
+    yield Row(family, "1,024 in and out", 1.55 if setup.is_h200 else 1.7, "tokens/s", *sides)
 
 
 def cache_latency(setup: Setup) -> Iterator[Row]:
