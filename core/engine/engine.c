@@ -29,8 +29,11 @@ tenon_status tenon_request_check(const tenon_engine *engine, const tenon_request
                                  tenon_error *error)
 {
     tenon_request resolved;
-    return request_resolve(request, &engine->description, engine->info.max_model_len, &resolved,
-                           error);
+    token_list text_tokens = {0};
+    const tenon_status status = request_resolve(
+        request, &engine->description, engine->info.max_model_len, &text_tokens, &resolved, error);
+    token_list_free(&text_tokens);
+    return status;
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -45,21 +48,16 @@ static tenon_status repeat_failure(const tenon_engine *self, tenon_error *error)
     return self->failure;
 }
 
-tenon_status tenon_engine_add(tenon_engine *engine, const tenon_request *request, uint64_t *id,
-                              tenon_error *error)
+static tenon_status add_resolved(tenon_engine *engine, tenon_request *args, uint64_t *id,
+                                 tenon_error *error)
 {
-    if (engine->failure != TENON_OK)
-        return repeat_failure(engine, error);
-    tenon_request args;
-    TENON_TRY(
-        request_resolve(request, &engine->description, engine->info.max_model_len, &args, error));
-    if (!args.on_event)
+    if (!args->on_event)
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the request has no on_event: set it");
-    if (!args.has_seed)
-        args.seed = random_next(&engine->seeds);
+    if (!args->has_seed)
+        args->seed = random_next(&engine->seeds);
 
     live_request *added = NULL;
-    TENON_TRY(request_create(&args, &engine->description, engine->info.block_size, &added, error));
+    TENON_TRY(request_create(args, &engine->description, engine->info.block_size, &added, error));
     added->id = engine->last_request_id + 1;
     if (!tsearch(added, &engine->requests_by_id, compare_ids)) {
         request_destroy(added);
@@ -67,11 +65,26 @@ tenon_status tenon_engine_add(tenon_engine *engine, const tenon_request *request
     }
     engine->last_request_id = added->id;
     TAILQ_INSERT_TAIL(&engine->requests, added, link);
-    for (uint32_t i = 0; i < args.n; i++)
+    for (uint32_t i = 0; i < args->n; i++)
         scheduler_add(&engine->scheduler, &added->completions[i].sequence);
     if (id)
         *id = added->id;
     return TENON_OK;
+}
+
+tenon_status tenon_engine_add(tenon_engine *engine, const tenon_request *request, uint64_t *id,
+                              tenon_error *error)
+{
+    if (engine->failure != TENON_OK)
+        return repeat_failure(engine, error);
+    tenon_request args;
+    token_list text_tokens = {0};
+    tenon_status status = request_resolve(request, &engine->description, engine->info.max_model_len,
+                                          &text_tokens, &args, error);
+    if (status == TENON_OK)
+        status = add_resolved(engine, &args, id, error);
+    token_list_free(&text_tokens);
+    return status;
 }
 
 void tenon_engine_abort(tenon_engine *engine, uint64_t id)

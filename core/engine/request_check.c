@@ -70,6 +70,25 @@ tenon_status check_tokens(const char *field, const int32_t *tokens, size_t count
     return TENON_OK;
 }
 
+static tenon_status resolve_prompt(tenon_request *args, const model_description *description,
+                                   token_list *tokens, tenon_error *error)
+{
+    const tenon_text text = args->prompt_text;
+    if (!text.bytes)
+        return TENON_OK;
+    if (args->prompt || args->prompt_length > 0)
+        return REFUSE(error, "prompt and prompt_text exclude each other: drop one");
+    if (!description->tokenizer)
+        return REFUSE(error, "prompt_text needs a tokenizer, and the model has none: set "
+                             "tokenizer, or give token ids");
+    TENON_TRY(tokenizer_encode(description->tokenizer, text.bytes, text.length, ENCODE_ADD_SPECIAL,
+                               tokens, error));
+    args->prompt = (const int32_t *)tokens->ids;
+    args->prompt_length = tokens->count;
+    args->prompt_text = (tenon_text){0};
+    return TENON_OK;
+}
+
 static tenon_status resolve_lengths(tenon_request *args, const generation_config *generation,
                                     uint32_t max_length, tenon_error *error)
 {
@@ -230,9 +249,11 @@ static tenon_status check_schema(const tenon_request *args, const model_descript
 }
 
 tenon_status request_resolve(const tenon_request *given, const model_description *description,
-                             uint32_t max_length, tenon_request *resolved, tenon_error *error)
+                             uint32_t max_length, token_list *text_tokens, tenon_request *resolved,
+                             tenon_error *error)
 {
     TENON_TRY(copy_sized(given, resolved, error));
+    TENON_TRY(resolve_prompt(resolved, description, text_tokens, error));
     TENON_TRY(resolve_lengths(resolved, &description->generation, max_length, error));
     TENON_TRY(check_tokens("the prompt", resolved->prompt, resolved->prompt_length,
                            description->config.vocab_size, error));

@@ -156,8 +156,10 @@ typedef struct tenon_request {
     tenon_event_handler *on_event;
     void *context; /* for on_event and filter */
 
+    /* Token ids, or else text, which is tokenized with TENON_TOKENIZE_ADD_SPECIAL. */
     const int32_t *prompt;
     size_t prompt_length;
+    tenon_text prompt_text;
     uint32_t n; /* completions, which share the prompt's blocks */
     bool score_prompt;
     uint32_t top_logprobs; /* at most TENON_MAX_TOP_LOGPROBS */

@@ -300,6 +300,35 @@ static void text_survives_a_round_trip(void **state)
     free(text);
 }
 
+static void a_prompt_is_ids_or_text_but_not_both(void **state)
+{
+    fixture *self = *state;
+    char text[] = "asa asa asa asa asa ";
+    int32_t ids[sizeof text - 1];
+    for (size_t i = 0; i < ARRAY_LENGTH(ids); i++)
+        ids[i] = text[i] == 'a' ? 0 : text[i] == 's' ? 7 : 1;
+    tenon_request request = new_request(self);
+    request.temperature = 0;
+    request.prompt = ids;
+    add(self, request);
+    step(self, UINT32_MAX);
+
+    request.prompt_text = (tenon_text){text, strlen(text)};
+    assert_int_equal(tenon_request_check(self->engine, &request, &error), TENON_ERROR_INVALID);
+    assert_non_null(strstr(error.message, "exclude each other"));
+    request.prompt = NULL;
+    request.prompt_length = 0;
+    add(self, request);
+    text[0] = (char)0xFF;
+    assert_int_equal(tenon_engine_add(self->engine, &request, NULL, &error), TENON_ERROR_INVALID);
+    assert_non_null(strstr(error.message, "UTF-8"));
+
+    step(self, UINT32_MAX);
+    assert_int_equal(self->outcomes[2][0].cached, 16);
+    assert_memory_equal(self->outcomes[2][0].tokens, self->outcomes[1][0].tokens,
+                        MAX_TOKENS * sizeof(int32_t));
+}
+
 static void the_end_token_has_text_only_if_asked(void **state)
 {
     fixture *self = *state;
@@ -332,6 +361,7 @@ int main(void)
         WITH_ENGINE(an_abort_may_come_with_the_end),
         WITH_ENGINE(structs_of_other_versions_work_within_their_size),
         WITH_ENGINE(text_survives_a_round_trip),
+        WITH_ENGINE(a_prompt_is_ids_or_text_but_not_both),
         WITH_ENGINE(the_end_token_has_text_only_if_asked),
         WITH_ENGINE(closing_drops_requests_with_a_step_in_flight),
     };

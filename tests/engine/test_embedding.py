@@ -43,9 +43,9 @@ class Embedding(EngineCase):
 
         self.add_tokenizer()
         variables = {"LD_LIBRARY_PATH": library.parent, "TENON_BACKEND": "cpu"}
-        text = self.output_of(program, self.model, "Hello", **variables)
-        expected = self.tenon("generate", prompt="Hello", max_tokens=32, temperature=0)
-        self.assertEqual(text, expected.output)
+        text = self.output_of(program, TENON_MODEL=self.model, **variables)
+        expected = self.tenon("generate", prompt="A tenon is", max_tokens=32, temperature=0)
+        self.assertEqual(text + "\n", expected.output)
         self.assertGreater(len(text), 16)
 
 

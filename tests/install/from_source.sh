@@ -29,12 +29,12 @@ cp -r tarball/tests/engine/small_model model
 sed -n '/^```c$/,/^```$/ { /^```/!p }' tarball/docs/embedding.md >example.c
 rm -rf clone tarball
 
-export TENON_LOAD_FORMAT=dummy TENON_BACKEND=cpu
+export TENON_MODEL=model TENON_LOAD_FORMAT=dummy TENON_BACKEND=cpu
 for prefix in "$scratch"/from-*; do
     read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig pkg-config --cflags --libs tenon)
     cc example.c "${flags[@]}" -o example
-    LD_LIBRARY_PATH=$prefix/lib ./example model asa >embedded.txt
-    "$prefix/bin/tenon" generate model --prompt asa --max-tokens 32 --temperature 0 >generated.txt
+    (LD_LIBRARY_PATH=$prefix/lib ./example && echo) >embedded.txt
+    "$prefix/bin/tenon" generate --prompt "A tenon is" --max-tokens 32 --temperature 0 >generated.txt
     grep -aq . generated.txt
     cmp embedded.txt generated.txt
     test -s "$prefix/share/man/man1/tenon.1"
