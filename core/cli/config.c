@@ -126,6 +126,7 @@ static tenon_status run(const tenon_settings *settings, const void *values, teno
 const cli_command config_command = {
     .name = "config",
     .summary = "Check the settings, and print each value with where it came from.",
+    .operand = "model",
     .sections = ~0U,
     .flags = {flag_rows, ARRAY_LENGTH(flag_rows)},
     .flags_size = sizeof(config_flags),

@@ -66,7 +66,8 @@ static tenon_status survey_and_report(const survey_args *args, const model_confi
     if (config && survey.choice)
         conclusion = check_model(config, &survey, error);
 
-    probe_report report = {.survey = &survey, .failure = survey.choice ? NULL : error->message};
+    probe_report report = {.survey = &survey,
+                           .failure = conclusion == TENON_OK ? NULL : error->message};
     model_sizes sizes;
     if (config && survey.choice) {
         sizes = measure(config, &survey);

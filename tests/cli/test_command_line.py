@@ -38,7 +38,7 @@ class Dispatch(ProgramTest):
             (["probe", "lost", "--model", "m"], '"lost"'),
             (["probe", "--model", "m", "lost"], '"lost"'),
             (["probe", "--assume-device", "8.9"], "KIND:ARCHITECTURE"),
-            (["config", "stray"], '"stray"'),
+            (["bench", "serve", "stray"], '"stray"'),
         ]:
             with self.subTest(words):
                 result = self.tenon(*words, status=2)
@@ -50,6 +50,7 @@ class Dispatch(ProgramTest):
             ("--max_model_len=8k", "max_model_len = 8000"),
             ("--max-model-len -1", "max_model_len = auto"),
             ("--seed 1 --seed 2", "seed = 2"),
+            ("org/name --seed 1", "model = org/name"),
             ("--dtype half", "dtype = float16"),
             ("--enforce-eager", "enforce_eager = true"),
             ("--no-enable-prefix-caching", "enable_prefix_caching = false"),

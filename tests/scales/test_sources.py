@@ -192,7 +192,7 @@ class Files(SourceTest):
             ((), 1, "version is 2"),
         ):
             flags = self.scales_flags(GOOD | {"version": 2})
-            self.assertIn(cause, self.probe("model", *flags, *words, status=status)["log"])
+            self.assertIn(cause, self.probe("model", *flags, *words, status=status)["error"])
 
     def test_without_scales_e4m3_starts_and_points_to_calibrate(self) -> None:
         self.write("model/kv_cache_scales.json", "{}")

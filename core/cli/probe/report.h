@@ -15,7 +15,7 @@ typedef struct model_sizes {
 typedef struct probe_report {
     const backend_survey *survey;
     const model_sizes *model; /* NULL without a model or without a choice */
-    const char *failure;      /* NULL if there is a choice */
+    const char *failure;      /* NULL if start-up would go on */
 } probe_report;
 
 void probe_print_text(const probe_report *report);
