@@ -20,7 +20,7 @@ QUICK_START = SOURCE_DIR / "quickstart.sh"
 
 class Readme(ProgramTest):
     def test_the_quick_start_is_as_described(self) -> None:
-        """Running it here would run this test again, so CI is its test."""
+        """One form needs the hub, and the other, which CI runs, would run this test again."""
         usage = subprocess.run([QUICK_START, "--help"], capture_output=True, text=True).stderr
         self.assertEqual(COMMANDS[:2], ["./quickstart.sh", "./quickstart.sh test"])
         self.assert_mentions(usage, *COMMANDS[:2])
