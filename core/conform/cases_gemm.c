@@ -124,25 +124,44 @@ static void integer_weights(trial *t)
     product_check(t, (product_spec){37, {19}, .format = formats[1]});
 }
 
-/* More tiles than an accelerator has processors, which may call for other kernels and schedules.
- * The host would only take longer. */
-static void check_wide(trial *t, test_weight_format format, uint32_t rows)
+/* Sizes that fill an accelerator may call for other kernels and schedules. The host would only
+ * take longer over them. */
+static uint32_t full_size(const trial *t, uint32_t size)
 {
-    const uint32_t shrink = t->quick || t->target->info.is_host ? 32 : 1;
-    const uint32_t even_counts[] = {256 / shrink, 0}, counts[] = {rows / shrink, 0};
-    product_check(
-        t, (product_spec){128, {6144 / shrink}, .row_counts = even_counts, .format = format});
-    product_check(t, (product_spec){256, {4096 / shrink}, .row_counts = counts, .format = format});
-    product_check(t, (product_spec){256, .ffn_size = 4608 / shrink, NORMED, .row_counts = counts,
+    return t->quick || t->target->info.is_host ? size / 32 : size;
+}
+
+static void check_wide(trial *t, test_weight_format format, uint32_t columns, uint32_t width,
+                       uint32_t rows)
+{
+    const uint32_t counts[] = {full_size(t, rows), 0};
+    product_check(t, (product_spec){larger(full_size(t, columns), 128),
+                                    {full_size(t, width)},
+                                    .row_counts = counts,
                                     .format = format});
+}
+
+static void check_wide_ffn(trial *t, product_spec spec, uint32_t rows)
+{
+    const uint32_t counts[] = {full_size(t, rows), 0};
+    spec.ffn_size = full_size(t, spec.ffn_size);
+    spec.row_counts = counts;
+    product_check(t, spec);
 }
 
 static void wide_fp8(trial *t)
 {
     const tenon_dtype fp8 = TENON_DTYPE_FP8_E4M3FN;
-    check_wide(t, (test_weight_format){fp8, WHOLE, WHOLE, .input_scaling = TENON_INPUT_STATIC},
-               530);
-    check_wide(t, (test_weight_format){fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW}, 500);
+    const test_weight_format tensor = {fp8, WHOLE, WHOLE, .input_scaling = TENON_INPUT_STATIC};
+    const test_weight_format row = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW};
+    const test_weight_format block = {fp8, 128, 128, .input_scaling = TENON_INPUT_PER_GROUP};
+    check_wide(t, tensor, 128, 6144, 256);
+    check_wide(t, row, 128, 6144, 256);
+    check_wide(t, row, 256, 4096, 530);
+    check_wide(t, row, 4096, 2048, 128);
+    check_wide(t, block, 4096, 4096, 64);
+    check_wide_ffn(t, (product_spec){256, .ffn_size = 4608, NORMED, .format = tensor}, 530);
+    check_wide_ffn(t, (product_spec){128, .ffn_size = 4608, NORMED, .format = block}, 500);
 }
 
 /* ---- Experts ---- */
@@ -170,6 +189,11 @@ static void routed_fp8(trial *t)
     check_routed(t, (test_weight_format){fp8, 128, 128, .input_scaling = TENON_INPUT_PER_GROUP});
 }
 
+static void routed_wide(trial *t)
+{
+    check_wide_ffn(t, (product_spec){128, .ffn_size = 2048, NORMED, .expert_count = 4, 2}, 300);
+}
+
 static void routed_integers(trial *t)
 {
     check_routed(t, (test_weight_format){TENON_DTYPE_UINT4, 1, 32, .has_zeros = true});
@@ -192,6 +216,8 @@ const conform_case gemm_cases[] = {
     CONFORM_CASE("weights.integer", integer_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),
     CONFORM_CASE("routed.unquantized", routed, SPREAD_DTYPES, SPREAD_DTYPES,
+                 .features = TENON_FEATURE_ROUTED_FFN),
+    CONFORM_CASE("routed.wide", routed_wide, SPREAD_ONCE, SPREAD_ONCE,
                  .features = TENON_FEATURE_ROUTED_FFN),
     CONFORM_CASE("routed.shared_expert", routed, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_ROUTED_FFN | TENON_FEATURE_SHARED_EXPERT),

@@ -42,6 +42,7 @@ static tenon_status capture_begin(tenon_device *device, tenon_error *error)
 
 static tenon_status capture_end(tenon_device *device, tenon_graph **graph, tenon_error *error)
 {
+    device->deferred = NULL; /* left by a capture that failed */
     return gpu_capture_end(&device->gpu, graph, error);
 }
 

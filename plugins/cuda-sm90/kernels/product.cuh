@@ -27,8 +27,8 @@ DEVICE void copy_box_to_pair(uint32_t target, const uint64_t *map, uint32_t byte
         : "memory");
 }
 
-/* One thread loads the weights, and another the inputs. The first needs nothing from earlier
- * kernels, so it fills the ring while they are still running. */
+/* One thread loads the weights, and another the inputs. The first needs nothing from the kernel
+ * before, so it fills the ring while that is still running. */
 template <class Stage>
 struct bulk_loader {
     DEVICE static block_pairing pairing(const product_params &p)

@@ -23,8 +23,9 @@ DEVICE uint32_t shared_address(const void *pointer)
     return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-/* On Hopper a kernel starts while those before it still run. Until it has awaited them it may
- * read only what no kernel of the step writes. Every kernel must await, or the next would not. */
+/* On Hopper a kernel starts while those before it still run. Until it has awaited them it may read
+ * only what they do not write: weights, the step's plan, the cache's earlier tokens, and routing
+ * that await_row has seen complete. Every kernel must await, or the next would not. */
 DEVICE void let_next_kernel_start()
 {
 #if __CUDA_ARCH__ >= 900
