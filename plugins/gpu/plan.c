@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Fewer would gain no time, since a warp loads two pages at once, and would lengthen the merge. */
-enum {
-    LEAST_LANE_PAGES = 2
-};
-
 /* Few enough sizes that their graphs are soon all captured, and little enough padding. */
 static uint32_t pad_rows(uint32_t rows, uint32_t most)
 {
@@ -229,7 +224,7 @@ static void write_decodes(writer *w, uint32_t view)
     for (uint32_t s = 0; s < batch->sequence_count; s++)
         pages += batch->row_counts[s] == 1 ? pages_seen(limits, view, batch->lengths[s]) : 0;
 
-    const uint32_t lanes = larger(smaller(limits->lane_count, pages / LEAST_LANE_PAGES), 1);
+    const uint32_t lanes = larger(smaller(limits->lane_count, pages), 1);
     dealer d = {
         .lane = w->lists.views[view].lanes,
         .segments = w->lists.views[view].segments,
