@@ -16,9 +16,21 @@ static const char *read_schema(fields *format)
     return text;
 }
 
+/* Leaving one of these out, as other unknown fields are told to, would lose the constraint. */
+static void refuse_vllm_constraints(fields *body)
+{
+    static const char *const names[] = {"structured_outputs", "guided_json", "guided_choice",
+                                        "guided_regex", "guided_grammar"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (json_member(body->object, names[i]))
+            API_REFUSE(body->error, names[i],
+                       "%s is not supported: give a JSON schema in response_format", names[i]);
+}
+
 void request_read_format(api_request *self, fields *body)
 {
     static const char name[] = "response_format";
+    refuse_vllm_constraints(body);
     fields format = {.object = field_take_typed(body, name, json_type_object),
                      .error = body->error};
     if (!format.object)

@@ -188,6 +188,8 @@ class Tools(ServerCase):
             ({"tool_choice": "any"}, "tool_choice must be"),
             ({"tool_choice": "required", "allowed_token_ids": [1]}, "allowed_token_ids"),
             ({"response_format": {"type": "json_object"}}, "no room for tool calls"),
+            ({"guided_json": {}}, "give a JSON schema in response_format"),
+            ({"structured_outputs": {"json": {}}}, "give a JSON schema in response_format"),
             (history("{"), "arguments in the tool_calls of message 0"),
             (history(*[json.dumps({"a": [[]] * 40000})] * 2), "objects and arrays"),
         ):
