@@ -2,7 +2,7 @@
  * in E4M3FNUZ by the plugin that the argument names, or else by cpu too. */
 #include "engine/engine.h"
 
-#include "../checkpoint/folder.h"
+#include "../base/testing.h"
 
 #include <math.h>
 
@@ -105,8 +105,8 @@ static void decoding_continues_within_fp8_rounding(void **state)
     char scales[] = "{'format': 'tenon-kv-scales', 'version': 1, 'dtype': 'float8_e4m3fn', "
                     "'key_scales': [[0.02, 0.07], [0.1, 0.03]], "
                     "'value_scales': [[0.3, 0.011], [0.05, 0.2]]}";
-    folder_write(*state, "config.json", config, requote(config));
-    folder_write(*state, "scales.json", scales, requote(scales));
+    write_file(*state, "config.json", requote(config));
+    write_file(*state, "scales.json", requote(scales));
     tenon_settings *settings[3];
     tenon_engine *engines[] = {
         open_engine(&settings[0], *state, "cpu", "auto"),
@@ -142,6 +142,6 @@ int main(int count, char **arguments)
 {
     if (count > 1)
         importer = arguments[1];
-    const struct CMUnitTest tests[] = {FOLDER_TEST(decoding_continues_within_fp8_rounding)};
+    const struct CMUnitTest tests[] = {TEST_IN_FOLDER(decoding_continues_within_fp8_rounding)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
