@@ -10,6 +10,7 @@ from unittest import mock
 
 from program import SOURCE_DIR, ProgramTest
 
+MODELS = SOURCE_DIR / "tests/bench/models"
 CARD = "NVIDIA H100 <made up>"
 PROBE = {"device": "cuda:0", "devices": [{"device": "cuda:0", "name": CARD}]}
 LIMITS = {"read": 3e12, "16-bit": 8e14, "FP8": 13e14}
@@ -41,8 +42,9 @@ class Compare(ProgramTest):
         self.write("results.json", json.dumps({CARD: stored}))
 
     def set_conformance(self, outcome: str) -> None:
-        result = {"case": "attention.decode", "outcome": outcome, "detail": "a wrong | key"}
-        self.write("conform.json", json.dumps({"results": [result]}))
+        cases = ("attention.decode", "weights.fp8", "weights.wide_fp8")
+        results = [{"case": case, "outcome": outcome, "detail": "a wrong | key"} for case in cases]
+        self.write("conform.json", json.dumps({"results": results}))
 
     def compare(self, *words: str, status: int = 0) -> str:
         command = [sys.executable, SOURCE_DIR / "tests/bench/compare.py", "results.json", *words]
@@ -74,6 +76,21 @@ class Compare(ProgramTest):
         self.set_conformance("failed")
         self.measure("BF16: E5M2, 64 x 1,536, goal", status=1)
         self.assert_mentions(self.compare("--markdown"), "0 of 1 goals", r"a wrong \| key")
+
+    def test_an_fp8_product_is_judged_against_the_bare_peer(self) -> None:
+        row = {"name": "linear/fp8_row/o/256_rows", "microseconds": 20, "graph": True}
+        self.write("bench.json", json.dumps(row | {"terabytes_per_second": 1.5, "teraflops": 8}))
+        config = json.loads((MODELS / "llama-3.1-8b/config.json").read_text())
+        times = {"fp8_tensor_scales": 16, "fp8_with_rounding": 21}
+        self.set_peers(
+            {json.dumps(["products", config, peer, 256]): {"o": times[peer]} for peer in times}
+        )
+        self.measure(": o, M = 256, goal", status=0, group="fp8")
+        self.assert_mentions(
+            self.compare("--markdown"),
+            "| o, M = 256 | 20.0 µs | 16.0 µs | 0.80x | 0.95x | 15.8% short |",
+            "5.0 µs; with it 1.05x",
+        )
 
     def test_an_optional_peer_has_no_goal(self) -> None:
         heads = {"num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": 128}

@@ -133,11 +133,11 @@ def cublas(setup: Setup, peer: str, weights: tuple[str, ...], rows: int) -> Figu
 def cublas_fp8(setup: Setup, weight: str, rows: int) -> Figure:
     bare = cublas(setup, "fp8_tensor_scales", (weight,), rows).value
     both = cublas(setup, "fp8_with_rounding", (weight,), rows).value
-    return Figure(both, note=f"the peer's rounding takes {both - bare:.1f} µs", bare=bare)
+    return Figure(bare, note=f"rounding would cost the peer {both - bare:.1f} µs", extended=both)
 
 
 def fp8_products(setup: Setup) -> Iterator[Row]:
-    family = "FP8 GEMM, row scales against cuBLASLt's tensor scales, both rounding their input"
+    family = "FP8 GEMM with row scales and input rounding, against cuBLASLt's with tensor scales"
     for rows in (1, 16, 64, 256, 4096):
         for weight in WEIGHTS:
             ours = partial(linears, setup, "fp8_row", (weight,), rows)

@@ -23,7 +23,7 @@ class Figure:
     value: float
     rates: dict[str, float] = field(default_factory=dict)  # a second, by the name of their limit
     note: str = ""
-    bare: float | None = None  # the value without the work that the note names
+    extended: float | None = None  # the value with the further work that the note names
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,9 @@ def measure(row: Row, limits: dict[str, float]) -> Json:
         record["ratio"] = ratio(row.unit, record["ours"], record["peer"])
     for side, figure in figures.items():
         note = figure.note
-        if figure.bare and figure.bare > 0 and len(figures) == 2:
-            values = record | {side: figure.bare}
-            note += f"; without it {ratio(row.unit, values['ours'], values['peer']):.2f}x"
+        if figure.extended and len(figures) == 2:
+            values = record | {side: figure.extended}
+            note += f"; with it {ratio(row.unit, values['ours'], values['peer']):.2f}x"
         if note:
             record["notes"].append(note)
     return record
