@@ -181,7 +181,7 @@ static tenon_status check_range(const rope *self, tenon_error *error)
 {
     bool is_in_range = self->scale >= FLT_MIN && self->scale <= FLT_MAX;
     for (uint32_t pair = 0; pair < self->pair_count; pair++)
-        is_in_range &= self->frequencies[pair] * MODEL_MAX_LENGTH <= FLT_MAX;
+        is_in_range &= self->frequencies[pair] * (double)MODEL_MAX_LENGTH <= FLT_MAX;
     if (!is_in_range)
         return TENON_FAIL(error, TENON_ERROR_INVALID,
                           "the factors of RoPE's scaling lead beyond the range of float32; use the "

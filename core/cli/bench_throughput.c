@@ -4,9 +4,7 @@
 #include "cli/command.h"
 #include "cli/engine_report.h"
 
-enum {
-    PROGRESS_SECONDS = 10
-};
+#define PROGRESS_SECONDS 10.0
 
 typedef struct throughput_flags {
     uint32_t input_len, output_len, num_prompts;

@@ -36,7 +36,7 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
                               .part_rows = {query_width(t), kv_width(t), kv_width(t)},
                               .has_bias = trial_one_in(t, 2),
                               .format = format,
-                              .split = {SPLIT_QKV}});
+                              .split = {SPLIT_QKV, NULL}});
     layer->out = (test_product){
         .input = model->attended,
         .output = model->delta,
@@ -46,7 +46,7 @@ static void create_attention(trial *t, test_model *model, uint32_t index, test_w
                                                                  .part_rows = {hidden_size},
                                                                  .has_bias = trial_one_in(t, 3),
                                                                  .format = format,
-                                                                 .split = {SPLIT_ATTENDED}});
+                                                                 .split = {SPLIT_ATTENDED, NULL}});
     layer->attention = (test_attention){
         .cache = model->cache,
         .layer = index,

@@ -13,7 +13,7 @@ static void create_expert(trial *t, const test_ffn_spec *spec, uint32_t size, ui
                                                      .expert_count = expert_count,
                                                      .has_bias = spec->has_bias,
                                                      .format = spec->format,
-                                                     .split = {SPLIT_FFN_DOWN}});
+                                                     .split = {SPLIT_FFN_DOWN, NULL}});
     *gate_up = test_weight_create(
         t, (test_weight_spec){.role = is_gated ? TENON_ROLE_GATE_UP : TENON_ROLE_LINEAR,
                               .columns = hidden_size,

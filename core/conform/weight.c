@@ -253,7 +253,7 @@ test_weight *test_embedding_create(trial *t)
     return test_weight_create(t, (test_weight_spec){TENON_ROLE_EMBEDDING,
                                                     t->shape.hidden_size,
                                                     {t->shape.vocab_size},
-                                                    .split = {SPLIT_VOCABULARY}});
+                                                    .split = {SPLIT_VOCABULARY, NULL}});
 }
 
 test_weight *test_positions_create(trial *t)

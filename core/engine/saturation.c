@@ -7,8 +7,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define BUSY_INTERVAL_SECONDS 10.0
+
 enum {
-    BUSY_INTERVAL_SECONDS = 10,
     REPORT_GROWTH = 10, /* the log speaks again when the total is this many times as large */
 };
 

@@ -4,9 +4,10 @@
 
 #include <sys/param.h>
 
+#define TYPICAL_OUTPUT_WINDOW 32.0
+
 enum {
     FIRST_TYPICAL_OUTPUT = 256,
-    TYPICAL_OUTPUT_WINDOW = 32,
     MAX_OVERTAKEN = 16, /* long prompts that admission looks past, which bounds its cost */
 };
 

@@ -8,9 +8,10 @@
 
 #include <signal.h>
 
+#define FLUSH_SECONDS 1.0 /* for the errors that end open requests to reach their clients */
+
 enum {
     TICK_MICROSECONDS = 50 * 1000,
-    FLUSH_SECONDS = 1,       /* for the errors that end open requests to reach their clients */
     CLOSE_SECONDS = 5,       /* for the engine to end its step and free the device */
     STALL_GRACE_SECONDS = 2, /* the engine notices most stalls itself, and knows more of them */
 };

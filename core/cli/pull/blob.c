@@ -10,11 +10,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum {
-    /* Between lines of progress. It doubles, so that a long download does not flood a log. */
-    FIRST_PAUSE_SECONDS = 1,
-    LONGEST_PAUSE_SECONDS = 10,
-};
+/* Between lines of progress. It doubles, so that a long download does not flood a log. */
+#define FIRST_PAUSE_SECONDS 1.0
+#define LONGEST_PAUSE_SECONDS 10.0
 
 typedef struct partial_blob {
     const remote_file *file;

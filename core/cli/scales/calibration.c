@@ -7,13 +7,14 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* What a head's largest value is stored as. Steps are finest just below a power of two, and the
+ * large elements carry most of the error. The rest, up to 448, is room for other text and for
+ * later positions, which can rotate a key to 1.41 times its largest element. */
+#define STORED_MAXIMUM 256.0F
+/* The most that a key less its offset may be stored as, at the worst of all positions. */
+#define STORED_REACH 384.0
+
 enum {
-    /* What a head's largest value is stored as. Steps are finest just below a power of two, and the
-     * large elements carry most of the error. The rest, up to 448, is room for other text and for
-     * later positions, which can rotate a key to 1.41 times its largest element. */
-    STORED_MAXIMUM = 256,
-    /* The most that a key less its offset may be stored as, at the worst of all positions. */
-    STORED_REACH = 384,
     FEW_TOKENS = 512,
 };
 

@@ -9,9 +9,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define PROGRESS_SECONDS 10.0
+
 enum {
     DEFAULT_WINDOW = 2048,
-    PROGRESS_SECONDS = 10,
 };
 
 typedef struct token_array {

@@ -11,8 +11,9 @@
 
 #include <inttypes.h>
 
+#define PROGRESS_SECONDS 10.0
+
 enum {
-    PROGRESS_SECONDS = 10,
     NAME_CAPACITY = MODULE_NAME_CAPACITY + 16,
 };
 

@@ -56,7 +56,7 @@ static jinja_value global_mapping(const jinja_call *call)
             store_all(call, &dict, arguments->values[0]);
         else
             jinja_fail(call->run, "%s takes one argument without a name", call->builtin->name);
-    return jinja_mapping(call->run, call->builtin->variant, dict);
+    return jinja_mapping(call->run, (jinja_kind)call->builtin->variant, dict);
 }
 
 static jinja_value global_raise_exception(const jinja_call *call)

@@ -139,7 +139,8 @@ static jinja_value filter_extreme(const jinja_call *call)
         keys_of(call->run, items, jinja_argument(call, 1), jinja_flag_argument(call, 0));
     size_t best = 0;
     for (size_t i = 1; i < keys.count; i++)
-        if (jinja_holds(call->run, jinja_at(keys, i), call->builtin->variant, jinja_at(keys, best)))
+        if (jinja_holds(call->run, jinja_at(keys, i), (jinja_relation)call->builtin->variant,
+                        jinja_at(keys, best)))
             best = i;
     return jinja_at(items, best);
 }

@@ -17,13 +17,14 @@ jinja_value jinja_method_strip(const jinja_call *call)
     const bool of_space = jinja_argument(call, 0).kind == JINJA_NONE;
     const jinja_text characters = of_space ? (jinja_text){0} : jinja_text_argument(call, 0);
     return rewritten(call, jinja_strip(call->run, jinja_str(call->run, call->subject),
-                                       call->builtin->variant, of_space ? NULL : &characters));
+                                       (jinja_sides)call->builtin->variant,
+                                       of_space ? NULL : &characters));
 }
 
 jinja_value jinja_method_case(const jinja_call *call)
 {
     const jinja_text text = jinja_str(call->run, call->subject);
-    return rewritten(call, jinja_change_case(call->run, text, call->builtin->variant));
+    return rewritten(call, jinja_change_case(call->run, text, (letter_case)call->builtin->variant));
 }
 
 /* The first `wanted` at or after `from`. An empty one is found between all characters. */
@@ -88,8 +89,8 @@ static size_t find_from(jinja_run *run, jinja_text text, jinja_text wanted, jinj
 static jinja_value method_find(const jinja_call *call)
 {
     const jinja_text text = call->subject.text;
-    const size_t at =
-        find_from(call->run, text, jinja_text_argument(call, 0), call->builtin->variant);
+    const size_t at = find_from(call->run, text, jinja_text_argument(call, 0),
+                                (jinja_sides)call->builtin->variant);
     if (at == SIZE_MAX)
         return jinja_integer(-1);
     return jinja_integer((int64_t)jinja_character_count(call->run, jinja_cut(text, 0, at)));
@@ -114,7 +115,7 @@ static jinja_text nearest_space(jinja_run *run, jinja_text text, jinja_sides sid
 static jinja_value method_split(const jinja_call *call)
 {
     jinja_run *run = call->run;
-    const jinja_sides side = call->builtin->variant;
+    const jinja_sides side = (jinja_sides)call->builtin->variant;
     const bool at_space = jinja_argument(call, 0).kind == JINJA_NONE;
     jinja_text separator = at_space ? (jinja_text){0} : jinja_text_argument(call, 0);
     const int64_t most = jinja_integer_argument(call, 1, -1);

@@ -28,8 +28,8 @@ static jinja_value test_boolean(const jinja_call *call)
 
 static jinja_value test_relation(const jinja_call *call)
 {
-    return jinja_boolean(
-        jinja_holds(call->run, call->subject, call->builtin->variant, jinja_argument(call, 0)));
+    return jinja_boolean(jinja_holds(
+        call->run, call->subject, (jinja_relation)call->builtin->variant, jinja_argument(call, 0)));
 }
 
 /* The variant is the remainder, after dividing by the argument or by 2. */
