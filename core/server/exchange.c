@@ -114,11 +114,49 @@ static void release(exchange *self)
     bufferevent_set_timeouts(self->socket, &self->group->timeout, &self->group->timeout);
 }
 
+/* ---- The last bytes ---- */
+
+static _Thread_local bufferevent_data_cb libevent_on_written; /* the same for every connection */
+
+static void on_written(struct bufferevent *socket, void *connection)
+{
+    if (evbuffer_get_length(bufferevent_get_output(socket)) == 0)
+        libevent_on_written(socket, connection);
+}
+
+/* Over TLS, libevent reports an empty output late. If a reply's end was added meanwhile, it would
+ * take that for sent too, and stop writing. */
+static void ignore_stale_writes(struct bufferevent *socket)
+{
+    bufferevent_data_cb on_read = NULL, on_write = NULL;
+    bufferevent_event_cb on_event = NULL;
+    void *connection = NULL;
+    bufferevent_getcb(socket, &on_read, &on_write, &on_event, &connection);
+    if (!on_write || on_write == on_written)
+        return;
+    libevent_on_written = on_write;
+    bufferevent_setcb(socket, on_read, on_written, on_event, connection);
+}
+
+/* Ending a reply can free the exchange and its connection at once, so the socket is borrowed. */
+static struct bufferevent *begin_ending(exchange *self)
+{
+    release(self);
+    bufferevent_incref(self->socket);
+    return self->socket;
+}
+
+static void finish_ending(struct bufferevent *socket)
+{
+    ignore_stale_writes(socket);
+    bufferevent_decref(socket);
+}
+
 /* ---- Whole replies ---- */
 
 void exchange_reply(exchange *self, http_status status, const char *content_type, text_span body)
 {
-    release(self);
+    struct bufferevent *socket = begin_ending(self);
     if (exchange_method(self) != EVHTTP_REQ_HEAD && body.length > 0 &&
         evbuffer_add(evhttp_request_get_output_buffer(self->request), body.bytes, body.length) != 0)
         status = STATUS_UNAVAILABLE;
@@ -127,6 +165,7 @@ void exchange_reply(exchange *self, http_status status, const char *content_type
     self->group->replies[status]++;
     const char *phrase = status == STATUS_TOO_MANY ? "Too Many Requests" : NULL;
     evhttp_send_reply(self->request, (int)status, phrase, NULL);
+    finish_ending(socket);
 }
 
 static void reply_written(exchange *self, http_status status, json_writer *body)
@@ -197,6 +236,7 @@ bool exchange_stream_write(exchange *self, text_span events)
 
 void exchange_stream_end(exchange *self)
 {
-    release(self);
+    struct bufferevent *socket = begin_ending(self);
     evhttp_send_reply_end(self->request);
+    finish_ending(socket);
 }
