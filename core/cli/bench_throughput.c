@@ -3,8 +3,7 @@
 #include "cli/bench/load.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
-
-#define PROGRESS_SECONDS 10.0
+#include "cli/progress.h"
 
 typedef struct throughput_flags {
     uint32_t input_len, output_len, num_prompts;
@@ -63,9 +62,8 @@ static tenon_status measure(const throughput_flags *flags, bench_load *load, ten
     double reported_at = started_at;
     while (tenon_engine_is_busy(engine)) {
         TENON_TRY(bench_load_step(load, engine, error));
-        if (clock_seconds() - reported_at < PROGRESS_SECONDS)
+        if (!progress_is_due(&reported_at))
             continue;
-        reported_at = clock_seconds();
         tenon_statistics now = {.size = sizeof now};
         tenon_engine_statistics(engine, &now);
         log_write(TENON_LOG_INFO, "%u running, %u waiting, %u blocks used", now.running,

@@ -7,7 +7,8 @@ tenon_SOURCES = \
 	core/cli/command.h \
 	core/cli/engine_report.c core/cli/engine_report.h \
 	core/cli/help.c core/cli/help.h \
-	core/cli/main.c
+	core/cli/main.c \
+	core/cli/progress.h
 
 # The commands.
 tenon_SOURCES += \

@@ -14,6 +14,7 @@ MODELS = SOURCE_DIR / "tests/bench/models"
 CARD = "NVIDIA H100 <made up>"
 PROBE = {"device": "cuda:0", "devices": [{"device": "cuda:0", "name": CARD}]}
 LIMITS = {"read": 3e12, "16-bit": 8e14, "FP8": 13e14}
+RATES = {"terabytes_per_second": 1.5, "teraflops": 8, "graph": True}
 MICROSECONDS = {"bfloat16": 160, "fp8_e4m3fn": 120, "fp8_e5m2": 100}
 
 
@@ -23,14 +24,8 @@ class Compare(ProgramTest):
         self.write("tenon", '#!/bin/sh\ncat "$1.json"\n').chmod(0o755)
         self.write("probe.json", json.dumps(PROBE))
         self.set_conformance("passed")
-        rates = {
-            "terabytes_per_second": 1.5,
-            "teraflops": 8,
-            "write_microseconds": 2,
-            "graph": True,
-        }
         rows = [
-            {"name": f"decode/{dtype}/64x1536/32q8kv128", "microseconds": time} | rates
+            {"name": f"decode/{dtype}/64x1536/32q8kv128", "microseconds": time} | RATES
             for dtype, time in MICROSECONDS.items()
         ]
         rows.append(rows[1] | {"name": "decode/fp8_e4m3fn/256x1536/32q8kv128"})
@@ -78,8 +73,8 @@ class Compare(ProgramTest):
         self.assert_mentions(self.compare("--markdown"), "0 of 1 goals", r"a wrong \| key")
 
     def test_an_fp8_product_is_judged_against_the_bare_peer(self) -> None:
-        row = {"name": "linear/fp8_row/o/256_rows", "microseconds": 20, "graph": True}
-        self.write("bench.json", json.dumps(row | {"terabytes_per_second": 1.5, "teraflops": 8}))
+        row = {"name": "linear/fp8_row/o/256_rows", "microseconds": 20}
+        self.write("bench.json", json.dumps(row | RATES))
         config = json.loads((MODELS / "llama-3.1-8b/config.json").read_text())
         times = {"fp8_tensor_scales": 16, "fp8_with_rounding": 21}
         self.set_peers(

@@ -3,11 +3,7 @@
 #include "model/needs.h"
 #include "ranks/group.h"
 
-#include <setjmp.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
+#include "../base/testing.h"
 
 enum {
     RANKS = 4,
@@ -155,9 +151,8 @@ static tenon_status work(forward_pass *pass, tenon_error *error)
     const tenon_backend *ops = pass->backend->ops;
     tenon_device *group = pass->backend->device;
     static model_config config;
-    char folder[1024];
-    snprintf(folder, sizeof folder, "%s/tests/engine/small_model", getenv("TEST_SOURCE_DIR"));
-    assert_int_equal(model_config_read(folder, &config, error), TENON_OK);
+    const test_path folder = source_path("tests/engine/small_model");
+    assert_int_equal(model_config_read(folder.text, &config, error), TENON_OK);
     config.query_heads = RANKS;
     config.kv_heads = RANKS / 2;
     const tenon_requirements needs = model_requirements(&config);
@@ -210,7 +205,7 @@ static void a_failure_names_its_rank_and_leaves_all_in_step(void **state)
         status = live(&error);
         assert_int_equal(status == TENON_OK, devices[FAILING_RANK].calls_left >= 0);
         if (status != TENON_OK)
-            assert_non_null(strstr(error.message, "rank 2, on acme:6: it broke"));
+            ASSERT_MENTIONS(error.message, "rank 2, on acme:6: it broke");
         for (uint32_t rank = 0; rank < RANKS; rank++) {
             assert_int_equal(devices[rank].objects, 0);
             assert_false(devices[rank].is_capturing);
@@ -228,7 +223,7 @@ static void a_fault_is_seen_behind_a_rank_that_waits_for_it(void **state)
     devices[0].queue = TENON_ERROR_TIMEOUT;
     devices[FAILING_RANK].queue = TENON_ERROR_DEVICE;
     assert_int_equal(live(&error), TENON_ERROR_DEVICE);
-    assert_non_null(strstr(error.message, "rank 2, on acme:6: the queue stopped"));
+    ASSERT_MENTIONS(error.message, "rank 2, on acme:6: the queue stopped");
     assert_true(devices[0].objects > 10); /* freeing them would wait for ever */
 }
 

@@ -3,13 +3,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text_file.h"
+#include "cli/progress.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#define PROGRESS_SECONDS 10.0
 
 enum {
     DEFAULT_WINDOW = 2048,
@@ -134,9 +133,8 @@ static tenon_status finish_windows(corpus *self, tenon_error *error)
 {
     while (tenon_engine_is_busy(self->engine) && self->failure == TENON_OK) {
         TENON_TRY(tenon_engine_step(self->engine, error));
-        if (clock_seconds() - self->reported_at < PROGRESS_SECONDS)
+        if (!progress_is_due(&self->reported_at))
             continue;
-        self->reported_at = clock_seconds();
         tenon_statistics now = {.size = sizeof now};
         tenon_engine_statistics(self->engine, &now);
         log_write(TENON_LOG_INFO, "%" PRIu64 " of %zu tokens",

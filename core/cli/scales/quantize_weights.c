@@ -7,11 +7,10 @@
 #include "checkpoint/kv_scales_tensors.h"
 #include "checkpoint/safetensors_header.h"
 #include "checkpoint/stored_module.h"
+#include "cli/progress.h"
 #include "model/layout.h"
 
 #include <inttypes.h>
-
-#define PROGRESS_SECONDS 10.0
 
 enum {
     NAME_CAPACITY = MODULE_NAME_CAPACITY + 16,
@@ -32,11 +31,9 @@ static tenon_status count_written(weight_walk *self, uint64_t bytes, tenon_error
 {
     TENON_TRY(draft_check(self->output, error));
     self->written_bytes += bytes;
-    if (clock_seconds() - self->reported_at >= PROGRESS_SECONDS) {
-        self->reported_at = clock_seconds();
+    if (progress_is_due(&self->reported_at))
         log_write(TENON_LOG_INFO, "%" PRIu64 "%% written",
                   100 * self->written_bytes / self->header->data_bytes);
-    }
     return TENON_OK;
 }
 
