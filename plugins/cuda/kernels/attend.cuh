@@ -32,6 +32,18 @@ struct warp_attention {
     DEVICE void gather(float (&scores)[2 * PAGES][4], float scale, uint32_t pages,
                        uint32_t present = UINT32_MAX)
     {
+        /* A lone page is widened while the softmax waits for its shuffles. */
+        constexpr bool WIDENS_EARLY = PAGES == 1 && is_fp8(CACHE) && HEAD_SIZE <= 128;
+        uint32_t values[HEAD_CHUNKS][4];
+        const auto load_values = [&](int page, int chunk) {
+            T::template load_chunk<true>(values[chunk], pages + page * T::PAIR_BYTES + T::BYTES,
+                                         chunk);
+        };
+        if constexpr (WIDENS_EARLY)
+#pragma unroll
+            for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++)
+                load_values(0, chunk);
+
         float shrink[2];
         softmax.absorb(scores, scale, shrink);
         shrink_rows(sums, shrink);
@@ -44,12 +56,12 @@ struct warp_attention {
                     first_halves(present, page * PAGE_TOKENS + half * 8 + lane_index() % 4 * 2);
 #pragma unroll
             for (int chunk = 0; chunk < HEAD_CHUNKS; chunk++) {
-                uint32_t values[4];
-                T::template load_chunk<true>(values, pages + page * T::PAIR_BYTES + T::BYTES,
-                                             chunk);
+                if constexpr (!WIDENS_EARLY)
+                    load_values(page, chunk);
                 for (int i = 0; i < 2; i++)
-                    multiply_add<T::COMPUTE>(sums[2 * chunk + i], weights, values[i] & keep[0],
-                                             values[i + 2] & keep[1]);
+                    multiply_add<T::COMPUTE>(sums[2 * chunk + i], weights,
+                                             values[chunk][i] & keep[0],
+                                             values[chunk][i + 2] & keep[1]);
             }
         }
     }

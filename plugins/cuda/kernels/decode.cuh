@@ -85,6 +85,10 @@ DEVICE void decode(const layer_params &layer)
         await_earlier_kernels();
     for (uint32_t entry = 0; entry < STAGES; entry++)
         fetch(entry, first_pages[entry]);
+    const uint32_t slot = lane_index() / HEAD_LANES;
+    const divisor stored_scale(cache_scale(p.cache, kv_head, slot == 1));
+    if (is_fp8(CACHE))
+        asm volatile("" ::"f"(stored_scale.inverse)); /* is worked out before the wait */
     await_earlier_kernels();
 
     uint32_t entry = 0;
@@ -92,7 +96,6 @@ DEVICE void decode(const layer_params &layer)
         const decode_segment segment = next;
         next = p.segments[lane.first_segment + done + 1]; /* the list has a spare entry */
         const bool writes = layer.decodes_write && segment.is_last;
-        const uint32_t slot = lane_index() / HEAD_LANES;
         const uint32_t last_page = pages[entry + segment.page_count - 1];
         new_entry<CACHE> fresh(layer, segment.row, kv_head, slot == 1, writes && slot < 2);
         warp_attention<CACHE> attention;
@@ -101,7 +104,7 @@ DEVICE void decode(const layer_params &layer)
                                 return query_place{segment.row, first_head + i, segment.position};
                             });
         if (writes)
-            fresh.prepare(rotation::at(layer, segment.position), first_member == 0);
+            fresh.prepare(rotation::at(layer, segment.position), stored_scale, first_member == 0);
 
         for (uint32_t page = 0; page < segment.page_count; page++, entry++) {
             const uint32_t upcoming = page_at(entry + STAGES);
@@ -111,10 +114,10 @@ DEVICE void decode(const layer_params &layer)
             ring.await(entry);
             if (writes && page + 1 == segment.page_count) {
                 fresh.store(own_memory + (ring.buffer(entry) - ring.base), segment.position);
-                if (first_member == 0)
-                    fresh.store(T::keys(p.cache, last_page, kv_head), segment.position);
                 publish_shared();
                 __syncwarp();
+                if (first_member == 0)
+                    fresh.store(T::keys(p.cache, last_page, kv_head), segment.position);
             }
             attention.template score<1>(scores, ring.buffer(entry));
             mask_scores(scores,

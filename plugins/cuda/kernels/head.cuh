@@ -133,6 +133,11 @@ DEVICE head_bits prepare_query(const layer_params &layer, const head_bits &bits,
     return query.round<TYPE>();
 }
 
+DEVICE float cache_scale(const cache_layer &cache, uint32_t kv_head, bool of_values)
+{
+    return __ldg(cache.scales + of_values * cache.kv_heads + kv_head);
+}
+
 /* A key or value on its way into the cache. Construction only starts its reads. */
 template <tenon_dtype CACHE>
 struct new_entry {
@@ -142,7 +147,6 @@ struct new_entry {
     uint32_t kv_head;
     bool is_value, is_wanted;
     head_bits bits;
-    float scale;
     uint32_t known_maximum; /* a stale one only costs an atomic */
 
     DEVICE new_entry(const layer_params &of_layer, uint32_t row, uint32_t head, bool value,
@@ -151,7 +155,6 @@ struct new_entry {
     {
         const write_params &w = layer.write;
         bits = head_bits::load(head_in_qkv(w, row, w.query_heads + plane()), wanted);
-        scale = __ldg(w.cache.scales + plane());
         known_maximum = __ldca(w.maxima + plane());
     }
 
@@ -162,7 +165,7 @@ struct new_entry {
     }
 
     /* Turns `bits` into what is stored. One caller for each entry `counts` it in the statistics. */
-    DEVICE void prepare(const rotation &turn, bool counts)
+    DEVICE void prepare(const rotation &turn, const divisor &scale, bool counts)
     {
         const write_params &w = layer.write;
         head_values values(w.dtype, bits);
@@ -178,7 +181,7 @@ struct new_entry {
         uint32_t beyond = 0;
         for (vector &half : values.halves) {
             if constexpr (is_fp8(CACHE))
-                half = half / divisor(scale);
+                half = half / scale;
             for (float x : half.at)
                 beyond += fabsf(x) > largest_finite(CACHE);
         }

@@ -256,9 +256,7 @@ struct input_rounder {
 
     DEVICE uint2 halves(tenon_dtype type, uint4 bits) const
     {
-        const vector v = vector::unpack(type, bits);
-        return {pair(v.at[0], v.at[1]) | pair(v.at[2], v.at[3]) << 16,
-                pair(v.at[4], v.at[5]) | pair(v.at[6], v.at[7]) << 16};
+        return narrow<TENON_DTYPE_FP8_E4M3FN>(vector::unpack(type, bits) * factor);
     }
 };
 

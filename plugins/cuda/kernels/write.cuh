@@ -18,12 +18,14 @@ DEVICE void write_rows(const layer_params &layer)
     const bool is_real = row.page != NO_INDEX;
     new_entry<CACHE> key(layer, index, kv_head, false, is_real);
     new_entry<CACHE> value(layer, index, kv_head, true, is_real);
+    const float key_scale = cache_scale(w.cache, kv_head, false);
+    const float value_scale = cache_scale(w.cache, kv_head, true);
     const rotation turn = rotation::at(layer, row.position);
 
     uint8_t *pair = tile<CACHE>::keys(w.cache, row.page, kv_head);
-    key.prepare(turn, true);
+    key.prepare(turn, divisor(key_scale), true);
     key.store(pair, row.position);
-    value.prepare(turn, true);
+    value.prepare(turn, divisor(value_scale), true);
     value.store(pair, row.position);
 }
 
