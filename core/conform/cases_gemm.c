@@ -164,6 +164,30 @@ static void wide_fp8(trial *t)
     check_wide_ffn(t, (product_spec){128, .ffn_size = 4608, NORMED, .format = block}, 500);
 }
 
+/* A plugin may fit its tiles to a weight's width, so as to keep every processor busy. */
+static void fp8_widths(trial *t)
+{
+    static const struct {
+        uint32_t width, rows;
+    } sizes[] = {{1003, 75},  {4483, 75},  {7003, 75},   {9003, 75},  {13003, 75},
+                 {17403, 75}, {3491, 187}, {10003, 187}, {13003, 250}};
+    for (uint32_t i = 0; i < ARRAY_LENGTH(sizes); i += t->quick ? 4 : 1) {
+        const uint32_t counts[] = {full_size(t, sizes[i].rows), 0};
+        const uint32_t width = full_size(t, sizes[i].width);
+        product_spec spec = {i % 2 ? 512 : 384,
+                             {width},
+                             .has_bias = i % 3 == 0,
+                             .row_counts = counts,
+                             .format = {TENON_DTYPE_FP8_E4M3FN, 1, WHOLE}};
+        spec.format.input_scaling = i % 2 ? TENON_INPUT_STATIC : TENON_INPUT_PER_ROW;
+        product_check(t, spec);
+
+        spec.format.input_scaling = i % 4 == 3 ? TENON_INPUT_PER_ROW : TENON_INPUT_STATIC;
+        product_check(t, (product_spec){384, .ffn_size = divide_up(width, 32) * 16, NORMED,
+                                        .row_counts = counts, .format = spec.format});
+    }
+}
+
 /* ---- Experts ---- */
 
 static void check_routed(trial *t, test_weight_format format)
@@ -211,7 +235,9 @@ const conform_case gemm_cases[] = {
                  .features = TENON_FEATURE_UNGATED_FFN),
     CONFORM_CASE("weights.fp8", fp8_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
-    CONFORM_CASE("weights.wide_fp8", wide_fp8, SPREAD_ONCE, SPREAD_ONCE,
+    CONFORM_CASE("weights.wide_fp8", wide_fp8, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = TENON_FEATURE_FP8_WEIGHTS),
+    CONFORM_CASE("weights.fp8_widths", fp8_widths, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("weights.integer", integer_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),

@@ -4,7 +4,7 @@
 
 /* clang-format off */
 #define BLAS_FUNCTIONS(X) \
-    X(cublasLtCreate) X(cublasLtDestroy) X(cublasLtGetStatusString) X(cublasLtGetVersion) \
+    X(cublasLtCreate) X(cublasLtDestroy) X(cublasLtGetStatusString) \
     X(cublasLtMatmulPreferenceCreate) X(cublasLtMatmulPreferenceDestroy) \
     X(cublasLtMatmulPreferenceSetAttribute) X(cublasLtMatmulDescCreate) \
     X(cublasLtMatmulDescDestroy) X(cublasLtMatmulDescSetAttribute) X(cublasLtMatrixLayoutCreate) \
@@ -12,8 +12,6 @@
 /* clang-format on */
 
 #define BLAS_FILE "libcublasLt.so." QUOTE(CUBLAS_VER_MAJOR)
-#define ROW_SCALES_VERSION 120900
-#define BUILT_VERSION (CUBLAS_VER_MAJOR * 10000 + CUBLAS_VER_MINOR * 100)
 #define BLAS_TRY(call) TENON_TRY(check(lt.call, error))
 
 static struct {
@@ -52,8 +50,6 @@ tenon_status blas_create(cuda_blas *blas, const gpu_context *gpu, tenon_error *e
     TENON_TRY(blas_open_library(error));
     blas->workspace_bytes = gpu->capability >= CAPABILITY_HOPPER ? 32 << 20 : 4 << 20;
     TENON_TRY(gpu_allocate(gpu, &blas->workspace, blas->workspace_bytes, "cuBLASLt", error));
-    blas->has_row_scales =
-        BUILT_VERSION >= ROW_SCALES_VERSION && lt.cublasLtGetVersion() >= ROW_SCALES_VERSION;
     BLAS_TRY(cublasLtCreate(&blas->handle));
     BLAS_TRY(cublasLtMatmulPreferenceCreate(&blas->preference));
     BLAS_TRY(cublasLtMatmulPreferenceSetAttribute(
@@ -76,10 +72,9 @@ void blas_destroy(cuda_blas *blas, const gpu_context *gpu)
 
 static cudaDataType_t data_type(tenon_dtype dtype)
 {
-    return dtype == TENON_DTYPE_FLOAT32      ? CUDA_R_32F
-           : dtype == TENON_DTYPE_FLOAT16    ? CUDA_R_16F
-           : dtype == TENON_DTYPE_FP8_E4M3FN ? CUDA_R_8F_E4M3
-                                             : CUDA_R_16BF;
+    return dtype == TENON_DTYPE_FLOAT32   ? CUDA_R_32F
+           : dtype == TENON_DTYPE_FLOAT16 ? CUDA_R_16F
+                                          : CUDA_R_16BF;
 }
 
 typedef struct description {
@@ -102,21 +97,6 @@ static tenon_status describe(description *d, const blas_product *p, tenon_error 
                                                 &add_bias, sizeof add_bias));
         BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
                                                 &p->bias, sizeof p->bias));
-    }
-#if BUILT_VERSION >= ROW_SCALES_VERSION
-    if (p->dtype == TENON_DTYPE_FP8_E4M3FN && !p->has_tensor_scales) {
-        const int32_t by_row = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
-        BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
-                                                &by_row, sizeof by_row));
-        BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
-                                                &by_row, sizeof by_row));
-    }
-#endif
-    if (p->dtype == TENON_DTYPE_FP8_E4M3FN) {
-        BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
-                                                &p->weight_scales, sizeof p->weight_scales));
-        BLAS_TRY(cublasLtMatmulDescSetAttribute(d->operation, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-                                                &p->input_scales, sizeof p->input_scales));
     }
     BLAS_TRY(cublasLtMatrixLayoutCreate(&d->weight, type, p->depth, p->width, p->depth));
     BLAS_TRY(cublasLtMatrixLayoutCreate(&d->input, type, p->depth, p->rows, p->depth));

@@ -1,4 +1,4 @@
-/* Dense matrix products through cuBLASLt. */
+/* Dense 16-bit matrix products through cuBLASLt. */
 #ifndef TENON_CUDA_BLAS_H
 #define TENON_CUDA_BLAS_H
 
@@ -11,15 +11,12 @@ typedef struct cuda_blas {
     cublasLtMatmulPreference_t preference;
     void *workspace;
     size_t workspace_bytes;
-    bool has_row_scales; /* for FP8 */
 } cuda_blas;
 
 /* output[rows][width] = input[rows][depth] * weight[width][depth]^T + bias[width] */
 typedef struct blas_product {
     const void *input, *weight;
-    const void *bias;                          /* of the output's type; or NULL */
-    const float *input_scales, *weight_scales; /* FP8 only: one for each row, or */
-    bool has_tensor_scales;                    /* one for each matrix */
+    const void *bias; /* of the output's type; or NULL */
     void *output;
     uint32_t rows, width, depth;
     tenon_dtype dtype, output_dtype;

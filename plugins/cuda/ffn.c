@@ -50,6 +50,7 @@ static tenon_status run_network(tenon_device *device, const network *net, operan
         .applies_nonlinearity = !is_fused,
         .nonlinearity = net->nonlinearity,
     };
+    rows.readable_rows = device->work.shape.max_rows;
     rows.is_rounded = inner.scales != NULL;
     return operand_multiply(device, rows, net->down, output, error);
 }

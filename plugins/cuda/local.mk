@@ -59,7 +59,7 @@ CUDA_TARGET_90 = arch=compute_90a,code=sm_90a
 cuda_module = $(basename $(@F))
 cuda_variant = $(patsubst attention_%,-DHEAD_SIZE=%, \
 	$(patsubst product_%,-DFORMAT_OF_MODULE=FORMAT_%,$(filter-out common,$(cuda_module)))) \
-	$(if $(filter product_FP8 product_FP8_BLOCK,$(cuda_module)),-DFOR_FP8_CORES)
+	$(patsubst product_%,-DFOR_%,$(filter product_%,$(cuda_module)))
 
 $(CUDA_FATBINS):
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -std=c++17 -fatbin -Xfatbin -compress-all \

@@ -25,6 +25,7 @@ tenon_status operand_from_args(const tenon_device *device, const tenon_operand *
                 .epsilon = args->norm_epsilon,
             },
         .rows = which == TENON_ROWS_OUTPUTS ? size->outputs : size->rows,
+        .readable_rows = smaller(args->input->rows, device->work.shape.max_rows),
     };
     return weight_as_gains(args->norm, width, &result->pending.gains, error);
 }
@@ -84,6 +85,11 @@ static tenon_status prepare(tenon_device *device, const operand *rows, const ope
     return gpu_launch(&device->gpu, &kernel, error);
 }
 
+static uint32_t rows_within(uint64_t bytes, uint32_t row_bytes)
+{
+    return bytes / row_bytes < INT32_MAX ? (uint32_t)(bytes / row_bytes) : INT32_MAX;
+}
+
 tenon_status operand_settle(tenon_device *device, operand *rows, tenon_error *error)
 {
     const product_scratch *scratch = &device->work.products;
@@ -99,6 +105,7 @@ tenon_status operand_settle(tenon_device *device, operand *rows, tenon_error *er
         .input_stride = params.output_stride,
         .dtype = params.dtype,
     };
+    rows->readable_rows = rows_within(scratch->settled_bytes, params.output_stride * 2);
     return TENON_OK;
 }
 
@@ -108,7 +115,7 @@ static tenon_status stage(tenon_device *device, const operand *rows, const weigh
     const product_scratch *scratch = &device->work.products;
     operand_params params = rows->pending;
     *input = (product_input){params.input, params.input_stride * (rows->is_rounded ? 1 : 2),
-                             rows->rows, rows->tile_tokens, rows->is_rounded};
+                             rows->rows, rows->tile_tokens, rows->readable_rows};
     const bool takes_fp8 = slab->scaling != TENON_INPUT_WIDE;
     if (rows->is_rounded ||
         (!has_arithmetic(rows) && !params.fan_out && !takes_fp8 && !slab->order))
@@ -123,6 +130,7 @@ static tenon_status stage(tenon_device *device, const operand *rows, const weigh
     params.scale_stride = scratch->scale_stride;
     input->values = scratch->staged;
     input->row_bytes = params.output_stride * (takes_fp8 ? 1 : 2);
+    input->readable_rows = rows_within(scratch->staged_bytes, input->row_bytes);
     return prepare(device, rows, &params, scratch->staged_bytes, error);
 }
 

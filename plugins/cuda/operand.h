@@ -7,10 +7,10 @@
 #include "weight.h"
 
 typedef struct operand {
-    operand_params pending; /* its source half */
-    uint32_t rows;          /* with experts, choices */
-    uint32_t tile_tokens;   /* as in product_input */
-    bool is_rounded;        /* `pending.input` already holds the FP8 codes that the weight wants */
+    operand_params pending;              /* its source half */
+    uint32_t rows;                       /* with experts, choices */
+    uint32_t tile_tokens, readable_rows; /* as in product_input */
+    bool is_rounded; /* `pending.input` already holds the FP8 codes that the weight wants */
 } operand;
 
 /* The static scales of a weight whose input its producer can round to FP8; else NULL. */

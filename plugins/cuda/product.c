@@ -21,64 +21,48 @@ tenon_status product_load_kernels(tenon_device *device, weight_format format, te
 
     TENON_TRY(gpu_read_constant(gpu, loaded->module, "shapes", loaded->shapes,
                                 sizeof loaded->shapes, error));
-    for (int i = 0; i < MAX_PRODUCT_SHAPES && loaded->shapes[i].tokens; i++) {
+    for (int i = 0; loaded->shapes[i].tokens; i++) {
         char name[48];
-        snprintf(name, sizeof name, "%s_%ux%u", kernel_suffix(device->work.dtype),
-                 loaded->shapes[i].stack, loaded->shapes[i].tokens);
+        const product_shape shape = loaded->shapes[i];
+        snprintf(name, sizeof name, "%s_%ux%u%s", kernel_suffix(device->work.dtype), shape.rows,
+                 shape.tokens, shape.is_flipped ? "_flipped" : "");
         TENON_TRY(gpu_find_kernel(gpu, loaded->module, name, &loaded->kernels[i], error));
     }
     loaded->dtype = device->work.dtype;
     return TENON_OK;
 }
 
-static tiling cut_up(const tenon_device *device, const weight_slab *slab, uint32_t rows,
-                     uint32_t tokens)
+static tiling_problem problem_of(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
-    return tiling_choose(&(tiling_problem){
+    return (tiling_problem){
         .slab = slab,
         .shapes = device->products[slab->format].shapes,
         .processor_count = device->gpu.processor_count,
         .shared_bytes = device->gpu.shared_bytes,
         .is_hopper = device->gpu.kernel_capability == CAPABILITY_HOPPER,
         .rows = rows,
-        .tokens = tokens,
-    });
+    };
 }
 
 uint32_t product_tile_tokens(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
-    return device->products[slab->format].shapes[cut_up(device, slab, rows, 0).shape_index].tokens;
+    const tiling_problem problem = problem_of(device, slab, rows);
+    return problem.shapes[tiling_choose(&problem).shape_index].tokens;
 }
 
-/* Whether tiles of 128 x 128, which are cuBLASLt's, would leave much of the GPU idle. */
-static bool fills_badly(const tenon_device *device, const weight_slab *slab, uint32_t rows)
-{
-    const uint32_t tiles = divide_up(rows, 128) * divide_up(slab->width, 128);
-    return rows < 0.88 * round_up(rows, 128) ||
-           tiles < 0.7 * round_up(tiles, device->gpu.processor_count);
-}
-
-/* cuBLASLt writes whole padded rows, so it serves only a slab that is all of a dense weight. Our
- * kernels replace it where they measure faster. On Hopper that is while weights' traffic is the
- * limit, and in FP8 also where they save the gate's kernel or fit their tiles better. */
-static bool prefers_blas(const tenon_device *device, const weight_slab *slab,
-                         const product_input *input)
+/* cuBLASLt writes whole padded rows, so it serves only a slab that is all of a dense weight. On
+ * Hopper our kernels measure faster while the weights' traffic is the limit, and in FP8 throughout.
+ */
+static bool prefers_blas(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
     const bool is_hopper = device->gpu.kernel_capability == CAPABILITY_HOPPER;
-    if (!slab->is_whole)
-        return false;
-    if (slab->format == FORMAT_HALF)
-        return !is_hopper || input->rows > (slab->is_interleaved ? 64 : 32);
-    const bool can_scale =
-        slab->has_tensor_scales || (device->blas.has_row_scales && !input->lacks_scales);
-    return slab->format == FORMAT_FP8 && is_hopper && can_scale && slab->width % 16 == 0 &&
-           !slab->has_bias && !slab->is_interleaved && input->rows > 128 &&
-           !fills_badly(device, slab, input->rows);
+    return slab->is_whole && slab->format == FORMAT_HALF &&
+           (!is_hopper || rows > (slab->is_interleaved ? 64 : 32));
 }
 
 bool product_can_gate(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
-    return slab->is_interleaved && !prefers_blas(device, slab, &(product_input){.rows = rows});
+    return slab->is_interleaved && !prefers_blas(device, slab, rows);
 }
 
 static tenon_status run_blas(tenon_device *device, const weight_slab *slab,
@@ -89,15 +73,11 @@ static tenon_status run_blas(tenon_device *device, const weight_slab *slab,
         .input = input->values,
         .weight = slab->data,
         .bias = output->dtype == TENON_DTYPE_FLOAT32 ? (void *)slab->bias : slab->half_bias,
-        .input_scales =
-            slab->has_tensor_scales ? slab->static_scales : device->work.products.input_scales,
-        .has_tensor_scales = slab->has_tensor_scales,
-        .weight_scales = slab->row_scales,
         .output = output->values,
         .rows = input->rows,
         .width = slab->width,
         .depth = slab->depth,
-        .dtype = slab->format == FORMAT_FP8 ? TENON_DTYPE_FP8_E4M3FN : device->work.dtype,
+        .dtype = device->work.dtype,
         .output_dtype = output->dtype,
     };
     return blas_multiply(&device->blas, &device->gpu, &product, error);
@@ -154,32 +134,46 @@ static product_params gather_params(const tenon_device *device, const weight_sla
     };
 }
 
+/* The copy engine is slow to fill in rows that are not there. So it reads on into the input's spare
+ * rows, whose results are not stored, or if there are fewer than a tile it takes only those. */
+static tenon_status describe_operands(product_params *params, const weight_slab *slab,
+                                      const product_input *input, product_shape shape,
+                                      tenon_error *error)
+{
+    params->box_rows = smaller(shape.tokens, params->rows);
+    TENON_TRY(describe_rows(params->input_map, input->values, input->row_bytes,
+                            larger(params->rows, input->readable_rows),
+                            params->box_rows >> (params->pairing == PAIRING_SHARES_INPUTS), error));
+    if (is_packed(slab->format))
+        return TENON_OK;
+    return describe_rows(params->weight_map, slab->data, slab->row_bytes,
+                         (uint64_t)slab->expert_count * slab->width,
+                         shape.rows >> (params->pairing == PAIRING_SHARES_WEIGHTS), error);
+}
+
 tenon_status product_run(tenon_device *device, const weight_slab *slab, const product_input *input,
                          const product_output *output, tenon_error *error)
 {
-    if (prefers_blas(device, slab, input))
+    if (prefers_blas(device, slab, input->rows))
         return run_blas(device, slab, input, output, error);
 
-    const product_kernels *kernels = &device->products[slab->format];
-    const tiling cut = cut_up(device, slab, input->rows, input->tile_tokens);
     product_params params = gather_params(device, slab, input, output);
+    tiling_problem problem = problem_of(device, slab, input->rows);
+    problem.tokens = input->tile_tokens;
+    problem.can_flip = !input->tile_tokens && params.is_aligned && params.period == 0;
+
+    const product_kernels *kernels = &device->products[slab->format];
+    const tiling cut = tiling_choose(&problem);
+    const product_shape shape = kernels->shapes[cut.shape_index];
+    const uint32_t tokens_together = shape.tokens << (cut.pairing == PAIRING_SHARES_WEIGHTS);
     params.stages = cut.stages;
     params.stages_in_flight = cut.stages_in_flight;
-    params.is_read_once =
-        input->rows <= kernels->shapes[cut.shape_index].tokens * slab->expert_count;
+    params.is_read_once = input->rows <= tokens_together * slab->expert_count;
     params.stage_bytes = cut.stage_bytes;
     params.max_sharers = cut.max_sharers;
     params.pairing = cut.pairing;
-    /* The copy engine is slow to fill in rows that are not there. */
-    params.box_rows = smaller(kernels->shapes[cut.shape_index].tokens, params.rows);
-    if (device->gpu.kernel_capability == CAPABILITY_HOPPER) {
-        TENON_TRY(describe_rows(params.input_map, input->values, input->row_bytes, params.rows,
-                                params.box_rows >> (cut.pairing == PAIRING_SHARES_INPUTS), error));
-        if (!is_packed(slab->format))
-            TENON_TRY(describe_rows(params.weight_map, slab->data, slab->row_bytes,
-                                    (uint64_t)slab->expert_count * slab->width,
-                                    TILE_ROWS >> (cut.pairing == PAIRING_SHARES_WEIGHTS), error));
-    }
+    if (problem.is_hopper)
+        TENON_TRY(describe_operands(&params, slab, input, shape, error));
     const launch multiply = {
         kernels->kernels[cut.shape_index],
         .blocks = cut.blocks,

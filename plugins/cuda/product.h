@@ -9,9 +9,9 @@
 typedef struct product_input {
     const void *values;
     uint32_t row_bytes;
-    uint32_t rows;        /* with experts, how many choices there are at most */
-    uint32_t tile_tokens; /* with experts, what the sort made tiles of; else 0 */
-    bool lacks_scales;    /* FP8 that its producer rounded, leaving no scale for each row */
+    uint32_t rows;          /* with experts, how many choices there are at most */
+    uint32_t tile_tokens;   /* with experts, what the sort made tiles of; else 0 */
+    uint32_t readable_rows; /* that `values` has at least, whatever they hold */
 } product_input;
 
 typedef struct product_output {

@@ -133,8 +133,6 @@ tenon_status slab_lay_out(weight_slab *slab, const tenon_weight_args *args, uint
         slab->has_order |= is_packed(format) && part->column_order != NULL;
     }
     slab->is_whole = slab->part_count == args->part_count && args->expert_count == 0;
-    slab->has_tensor_scales = slab->scaling == TENON_INPUT_STATIC && slab->part_count == 1 &&
-                              first->scale_rows >= first->rows;
     place_results(slab, args);
     if (is_packed(format))
         size_tiles(slab, args);

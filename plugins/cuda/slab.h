@@ -12,7 +12,6 @@ typedef struct weight_slab {
     tenon_input_scaling scaling; /* TENON_INPUT_WIDE unless the format takes FP8 inputs */
     bool is_whole;               /* all of a dense weight */
     bool has_bias, has_order;
-    bool has_tensor_scales; /* FP8 with one scale for all of it, and a static one for its input */
 
     /* The gate and up alternate every VECTOR_HALVES rows, so that whoever holds a result of one
      * also holds the other's. As two slabs, their results are interleaved as they are stored. */

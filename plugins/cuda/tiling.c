@@ -7,6 +7,7 @@
 enum {
     MAX_STAGES = 16,
     MAX_SHARERS = 8,
+    MOST_UNFLIPPED_ROWS = 32,
     SMALL_BLOCK_BYTES = 196 << 10, /* of shared memory; the rest is for the row kernel before */
     BYTES_IN_FLIGHT = 64 << 10,    /* on each processor: enough to keep memory busy */
 };
@@ -14,16 +15,21 @@ enum {
 /* A processor's rates for each clock, and costs in clocks. Only their ratios matter. */
 static const double half_products = 2048, l2_bytes = 36, memory_bytes = 14;
 static const double tile_clocks = 1000, trip_clocks = 1500, widening_clocks = 500,
-                    promoting_clocks = 230;
+                    promoting_clocks = 230, pairing_clocks = 200;
+/* Of the same inputs by different processors, for each that reaches L2. */
+static const double merged_reads = 2.5;
+
+static uint32_t weight_bytes(const weight_slab *slab, product_shape shape)
+{
+    return shape.rows * slab->tile_bytes / TILE_ROWS;
+}
 
 static uint32_t stage_bytes(const weight_slab *slab, product_shape shape)
 {
     const uint32_t inputs = (is_packed(slab->format) ? 2 : 1) * shape.tokens * TILE_ROW_BYTES;
     const uint32_t scales =
-        slab->scaling == TENON_INPUT_PER_ROW || slab->scaling == TENON_INPUT_PER_GROUP
-            ? shape.tokens * (uint32_t)sizeof(float)
-            : 0;
-    return round_up(inputs + shape.stack * slab->tile_bytes + scales, 1024);
+        slab->format == FORMAT_FP8_BLOCK ? shape.tokens * (uint32_t)sizeof(float) : 0;
+    return round_up(inputs + weight_bytes(slab, shape) + scales, 1024);
 }
 
 /* Experts get unequal shares, so each leaves about half a tile empty. */
@@ -35,29 +41,49 @@ static uint32_t token_tiles(const tiling_problem *problem, uint32_t tokens)
     return larger(experts, problem->rows / tokens + experts / 2);
 }
 
+/* FP8 with scales for whole rows, on Hopper. It has a model of its own, fitted to an H100's and an
+ * H200's times for every tiling, since it has many shapes that come close to each other. */
+static bool is_fitted(const tiling_problem *problem)
+{
+    return problem->is_hopper && problem->slab->format == FORMAT_FP8;
+}
+
+/* A stage of FP8 has twice the columns of one of halves, at twice the rate. */
+static double multiplying_clocks(const weight_slab *slab, product_shape shape)
+{
+    return (is_packed(slab->format) ? 128.0 : 64.0) * shape.rows * shape.tokens / half_products;
+}
+
+static double stage_clocks(const tiling_problem *problem, product_shape shape, const tiling *cut)
+{
+    const weight_slab *slab = problem->slab;
+    const double multiplying = multiplying_clocks(slab, shape), weights = weight_bytes(slab, shape);
+    const double own_weights = weights / (cut->pairing == PAIRING_SHARES_WEIGHTS ? 2 : 1);
+    if (is_fitted(problem)) {
+        const double inputs = smaller(shape.tokens, problem->rows) * TILE_ROW_BYTES;
+        return hypot(multiplying, (own_weights + inputs / merged_reads) / l2_bytes);
+    }
+    const double own_inputs =
+        (cut->stage_bytes - weights) / (cut->pairing == PAIRING_SHARES_INPUTS ? 2 : 1);
+    /* Widening takes so long that one tile cannot hide it; two that share their input can. */
+    const double preparing = slab->format == FORMAT_HALF ? 0
+                             : is_packed(slab->format)   ? widening_clocks * TILE_ROWS / shape.rows
+                                                         : promoting_clocks;
+    const double together = (double)cut->blocks / problem->processor_count;
+    return fmax(multiplying * together + preparing,
+                (own_weights + own_inputs) / l2_bytes * together);
+}
+
 static double estimate(const tiling_problem *problem, product_shape shape, const tiling *cut)
 {
     const weight_slab *slab = problem->slab;
-    const uint32_t rows = shape.stack * TILE_ROWS, processors = cut->blocks;
+    const uint32_t rows = shape.rows, processors = cut->blocks;
     const uint32_t across = round_up(token_tiles(problem, shape.tokens),
                                      cut->pairing == PAIRING_SHARES_WEIGHTS ? 2 : 1);
     const uint32_t tiles = across * divide_up(slab->width, rows), leftovers = tiles % processors;
-    /* A stage of FP8 has twice the columns of one of halves, at twice the rate. */
-    const double products = (is_packed(slab->format) ? 128.0 : 64.0) * rows * shape.tokens;
-    /* Widening takes so long that one tile cannot hide it; two that share their input can. */
-    const double widening = !is_packed(slab->format) ? 0
-                            : shape.stack == 1       ? widening_clocks
-                                                     : widening_clocks / 2;
-    const double together = (double)cut->blocks / problem->processor_count;
-    const double weights = shape.stack * slab->tile_bytes, inputs = cut->stage_bytes - weights;
-    const double loaded = weights / (cut->pairing == PAIRING_SHARES_WEIGHTS ? 2 : 1) +
-                          inputs / (cut->pairing == PAIRING_SHARES_INPUTS ? 2 : 1);
-    const bool promotes = slab->format == FORMAT_FP8 || slab->format == FORMAT_FP8_BLOCK;
-    const double step =
-        fmax(products / half_products * together + (promotes ? promoting_clocks : widening),
-             loaded / l2_bytes * together);
     const double sum_bytes = 4.0 * rows * smaller(shape.tokens, problem->rows);
-    const double tile = slab->steps * step + tile_clocks + sum_bytes / l2_bytes;
+    const double tile =
+        slab->steps * stage_clocks(problem, shape, cut) + tile_clocks + sum_bytes / l2_bytes;
 
     const uint32_t rounds = tiles / processors;
     double last_round = leftovers ? tile : 0;
@@ -65,40 +91,45 @@ static double estimate(const tiling_problem *problem, product_shape shape, const
     if (sharers > 1)
         last_round = tile / sharers +
                      trip_clocks * divide_up(sharers, 4) *
-                         divide_up(shape.stack * shape.tokens / 16, sharers) +
+                         divide_up(rows / TILE_ROWS * shape.tokens / 16, sharers) +
                      (1 + 2 * log2(sharers)) * sum_bytes / l2_bytes;
     const double read =
         (double)slab->data_bytes / slab->expert_count * smaller(slab->expert_count, problem->rows);
     const double clocks = rounds * tile + last_round;
     /* Where memory is the limit, the rest still breaks ties. */
-    return fmax(clocks, read / memory_bytes / problem->processor_count) + clocks / 4;
+    const double time = fmax(clocks, read / memory_bytes / problem->processor_count) + clocks / 4;
+    if (!is_fitted(problem))
+        return time;
+    /* Products on padding draw power too, and that lowers the clock. */
+    return time + multiplying_clocks(slab, shape) * slab->steps * tiles / processors +
+           (cut->pairing == PAIRING_NONE ? 0 : pairing_clocks);
 }
 
 /* Returns no stages if the shape does not fit. */
 static tiling lay_out(const tiling_problem *problem, uint32_t shape_index)
 {
     const product_shape shape = problem->shapes[shape_index];
-    const bool is_small = shape.stack * shape.tokens <= 64;
     /* Widening is a long chain of dependent steps, which a second block's warps hide. */
     const uint32_t together = shape.tokens <= 16 && is_packed(problem->slab->format) &&
                                       problem->shared_bytes > SMALL_BLOCK_BYTES
                                   ? 2
                                   : 1;
     const uint32_t room =
-        is_small ? smaller(problem->shared_bytes, SMALL_BLOCK_BYTES) : problem->shared_bytes;
-    const uint32_t turning =
-        problem->is_hopper ? smaller(shape.tokens, TURNED_TOKENS) * TURNING_BYTES : 0;
+        is_small(shape) ? smaller(problem->shared_bytes, SMALL_BLOCK_BYTES) : problem->shared_bytes;
+    const uint32_t results = problem->is_hopper ? result_bytes(shape) : 0;
 
     tiling cut = {
         .shape_index = shape_index,
         .blocks = together * problem->processor_count,
         .stage_bytes = stage_bytes(problem->slab, shape),
     };
-    const uint32_t stages = (room / together - turning) / (cut.stage_bytes + STAGE_BARRIER_BYTES);
+    const uint32_t stages = (room / together - results) / (cut.stage_bytes + STAGE_BARRIER_BYTES);
     cut.stages = stages < 2 ? 0 : smaller(stages, MAX_STAGES);
     cut.stages_in_flight =
-        is_small ? divide_up(BYTES_IN_FLIGHT / together, problem->slab->tile_bytes) : cut.stages;
-    cut.shared_bytes = cut.stages * (cut.stage_bytes + STAGE_BARRIER_BYTES) + turning;
+        is_small(shape) && problem->rows <= shape.tokens * problem->slab->expert_count
+            ? round_up(divide_up(BYTES_IN_FLIGHT / together, weight_bytes(problem->slab, shape)), 2)
+            : cut.stages;
+    cut.shared_bytes = cut.stages * (cut.stage_bytes + STAGE_BARRIER_BYTES) + results;
     return cut;
 }
 
@@ -113,25 +144,47 @@ static bool can_pair(const tiling_problem *problem, product_shape shape, block_p
         return false;
     if (pairing == PAIRING_SHARES_WEIGHTS)
         return slab->is_whole;
-    return divide_up(slab->width, shape.stack * TILE_ROWS) % 2 == 0;
+    return divide_up(slab->width, shape.rows) % 2 == 0;
+}
+
+/* Every format has the powers of two. */
+static bool is_usual(product_shape shape)
+{
+    return !shape.is_flipped && (shape.tokens & (shape.tokens - 1)) == 0;
+}
+
+static bool is_oversized(const tiling_problem *problem, product_shape shape)
+{
+    for (const product_shape *other = problem->shapes; other->tokens; other++)
+        if (is_usual(*other) && other->tokens >= problem->rows && other->tokens < shape.tokens)
+            return true;
+    return false;
+}
+
+static bool suits(const tiling_problem *problem, product_shape shape)
+{
+    if (shape.is_flipped)
+        return problem->can_flip && problem->rows > MOST_UNFLIPPED_ROWS;
+    if (problem->tokens)
+        return shape.tokens == problem->tokens;
+    /* An expert's two products must agree on their tokens. */
+    return (is_usual(shape) || problem->slab->is_whole) && !is_oversized(problem, shape);
 }
 
 tiling tiling_choose(const tiling_problem *problem)
 {
-    const uint32_t most_sharers = smaller(MAX_SHARERS, problem->slab->steps);
     tiling best = {0};
     double least = INFINITY;
-    for (uint32_t i = 0; i < MAX_PRODUCT_SHAPES && problem->shapes[i].tokens; i++) {
+    for (uint32_t i = 0; problem->shapes[i].tokens; i++) {
         const product_shape shape = problem->shapes[i];
+        const uint32_t sharers = shape.is_flipped ? 1 : smaller(MAX_SHARERS, problem->slab->steps);
         tiling cut = lay_out(problem, i);
-        /* Experts keep to the tokens that every format has, since their two products must agree. */
-        const bool is_odd = (shape.tokens & (shape.tokens - 1)) != 0 && !problem->slab->is_whole;
-        if (cut.stages == 0 || is_odd || (problem->tokens && shape.tokens != problem->tokens))
+        if (cut.stages == 0 || !suits(problem, shape))
             continue;
         for (cut.pairing = PAIRING_NONE; cut.pairing <= PAIRING_SHARES_INPUTS; cut.pairing++) {
             if (!can_pair(problem, shape, cut.pairing))
                 continue;
-            for (cut.max_sharers = 1; cut.max_sharers <= most_sharers; cut.max_sharers *= 2) {
+            for (cut.max_sharers = 1; cut.max_sharers <= sharers; cut.max_sharers *= 2) {
                 const double clocks = estimate(problem, shape, &cut);
                 if (clocks < least) {
                     least = clocks;
@@ -139,8 +192,6 @@ tiling tiling_choose(const tiling_problem *problem)
                 }
             }
         }
-        if (shape.tokens >= problem->rows && problem->shapes[i + 1].tokens != shape.tokens)
-            break;
     }
     return best;
 }

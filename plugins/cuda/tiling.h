@@ -11,6 +11,7 @@ typedef struct tiling_problem {
     bool is_hopper;
     uint32_t rows;   /* over all experts */
     uint32_t tokens; /* the only product_shape.tokens allowed; or 0 */
+    bool can_flip;   /* the product is dense, and its results can be stored in whole vectors */
 } tiling_problem;
 
 typedef struct tiling {

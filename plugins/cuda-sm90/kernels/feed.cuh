@@ -3,6 +3,7 @@
  * from one item into the next. */
 #pragma once
 
+#include "cuda/kernels/bulk_copy.cuh"
 #include "tender.cuh"
 
 constexpr uint32_t FEED_TOKENS = 128, FEED_STAGES = 4, FEED_WARPS = 4;

@@ -77,17 +77,23 @@ struct wgmma;
 /* clang-format off */
 #define NAMES_16 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define NAMES_32 NAMES_16 "," "%8,%9,%10,%11,%12,%13,%14,%15"
-#define NAMES_64 NAMES_32 "," "%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
+#define NAMES_48 NAMES_32 "," "%16,%17,%18,%19,%20,%21,%22,%23"
+#define NAMES_64 NAMES_48 "," "%24,%25,%26,%27,%28,%29,%30,%31"
 #define NAMES_80 NAMES_64 "," "%32,%33,%34,%35,%36,%37,%38,%39"
 #define NAMES_96 NAMES_80 "," "%40,%41,%42,%43,%44,%45,%46,%47"
-#define NAMES_128 NAMES_96 "," "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define NAMES_112 NAMES_96 "," "%48,%49,%50,%51,%52,%53,%54,%55"
+#define NAMES_128 NAMES_112 "," "%56,%57,%58,%59,%60,%61,%62,%63"
+#define NAMES_144 NAMES_128 "," "%64,%65,%66,%67,%68,%69,%70,%71"
 #define SUMS_8(i) "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3])
 #define SUMS_16(i) SUMS_8(i), SUMS_8(i + 1)
 #define SUMS_32(i) SUMS_16(i), SUMS_16(i + 2)
+#define SUMS_48(i) SUMS_32(i), SUMS_16(i + 4)
 #define SUMS_64(i) SUMS_32(i), SUMS_32(i + 4)
 #define SUMS_80(i) SUMS_64(i), SUMS_16(i + 8)
 #define SUMS_96(i) SUMS_64(i), SUMS_32(i + 8)
+#define SUMS_112(i) SUMS_96(i), SUMS_16(i + 12)
 #define SUMS_128(i) SUMS_64(i), SUMS_64(i + 8)
+#define SUMS_144(i) SUMS_128(i), SUMS_16(i + 16)
 
 #define WGMMA(N, types, keep, operands, ...) \
     asm volatile("{.reg .pred p; setp.ne.b32 p, " keep ", 0; wgmma.mma_async.sync.aligned.m64n" #N \
@@ -122,8 +128,11 @@ struct wgmma;
 
 DEFINE_WGMMA(16, "%8", "%9", "%10", "%11", "%12", "%13", "%14")
 DEFINE_WGMMA(32, "%16", "%17", "%18", "%19", "%20", "%21", "%22")
+DEFINE_WGMMA(48, "%24", "%25", "%26", "%27", "%28", "%29", "%30")
 DEFINE_WGMMA(64, "%32", "%33", "%34", "%35", "%36", "%37", "%38")
 DEFINE_WGMMA(80, "%40", "%41", "%42", "%43", "%44", "%45", "%46")
 DEFINE_WGMMA(96, "%48", "%49", "%50", "%51", "%52", "%53", "%54")
+DEFINE_WGMMA(112, "%56", "%57", "%58", "%59", "%60", "%61", "%62")
 DEFINE_WGMMA(128, "%64", "%65", "%66", "%67", "%68", "%69", "%70")
+DEFINE_WGMMA(144, "%72", "%73", "%74", "%75", "%76", "%77", "%78")
 /* clang-format on */

@@ -59,6 +59,19 @@ DEVICE bool elect_one()
     return elected;
 }
 
+/* As barrier_await on each, in the time of one. */
+DEVICE void barrier_await_both(uint32_t first, uint32_t second, uint32_t round)
+{
+    uint32_t done;
+    do {
+        asm volatile("{.reg .pred p, q; " BARRIER_TEST " p, [%1], %3; " BARRIER_TEST " q, [%2], %3;"
+                     "and.pred p, p, q; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(done)
+                     : "r"(first), "r"(second), "r"(round & 1)
+                     : "memory");
+    } while (!done);
+}
+
 /* Arrives, and holds the barrier open until bulk copies of so many bytes have landed. */
 DEVICE void barrier_expect(uint32_t barrier, uint32_t bytes)
 {
@@ -82,36 +95,6 @@ DEVICE void meet_cluster()
     asm volatile("fence.mbarrier_init.release.cluster; barrier.cluster.arrive.relaxed.aligned;"
                  "barrier.cluster.wait.aligned;" ::
                      : "memory");
-}
-
-/* Data that is read once should leave L2 first, and so displace nothing that will be reused. */
-DEVICE uint64_t cache_policy(bool is_read_once)
-{
-    uint64_t policy;
-    if (is_read_once)
-        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-    else
-        asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy));
-    return policy;
-}
-
-DEVICE void copy_bulk(uint32_t target, const void *source, uint32_t bytes, uint32_t barrier,
-                      uint64_t policy = cache_policy(false))
-{
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-                 " [%0], [%1], %2, [%3], %4;" ::"r"(target),
-                 "l"(source), "r"(bytes), "r"(barrier), "l"(policy)
-                 : "memory");
-}
-
-/* To the same place in both blocks of a cluster, and onto both their barriers. */
-DEVICE void copy_bulk_to_pair(uint32_t target, const void *source, uint32_t bytes, uint32_t barrier,
-                              uint64_t policy)
-{
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                 ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(target),
-                 "l"(source), "r"(bytes), "r"(barrier), "h"(uint16_t{3}), "l"(policy)
-                 : "memory");
 }
 
 #endif

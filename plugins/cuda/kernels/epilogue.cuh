@@ -44,6 +44,46 @@ struct row_pair {
     }
 };
 
+/* A value for each column of a warp's sums. Lanes take turns to hold them, so that they can be read
+ * long before they are needed, at the cost of few registers. */
+template <uint32_t COLUMNS>
+struct column_values {
+    float held[(COLUMNS + WARP_SIZE - 1) / WARP_SIZE];
+
+    /* Columns from `count` on get `otherwise`. */
+    DEVICE column_values(const float *values, uint32_t count, float otherwise)
+    {
+#pragma unroll
+        for (uint32_t first = 0; first < COLUMNS; first += WARP_SIZE) {
+            const uint32_t column = first + lane_index();
+            held[first / WARP_SIZE] = column < count ? __ldcg(values + column) : otherwise;
+        }
+    }
+
+    /* Sets each sum to combine(sum, its column's value). */
+    template <uint32_t STACK, class Combine>
+    DEVICE void apply(float (&sums)[STACK][COLUMNS / 8][4], Combine combine) const
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < COLUMNS / 4; i++) {
+            const uint32_t holder = i / 2 % 4 * 8 + lane_index() % 4 * 2 + i % 2;
+            const float value = __shfl_sync(ALL_LANES, held[i / 8], holder);
+#pragma unroll
+            for (uint32_t j = 0; j < 2 * STACK; j++) {
+                float &sum = sums[j / 2][i / 2][j % 2 * 2 + i % 2];
+                sum = combine(sum, value);
+            }
+        }
+    }
+};
+
+struct times {
+    DEVICE float operator()(float a, float b) const
+    {
+        return a * b;
+    }
+};
+
 /* The result's column for a weight row; NO_INDEX if it has none. */
 DEVICE uint32_t column_of(const product_params &p, uint32_t row)
 {

@@ -14,12 +14,16 @@ struct pipeline {
     {
     }
 
-    /* By the whole block. */
+    /* By the whole block. Hopper's warps set up one barrier at a time, so each takes few. */
     DEVICE void set_up(uint32_t filling_arrivals, uint32_t draining_warps) const
     {
-        if (threadIdx.x < 4 * stages)
-            barrier_init(full() + threadIdx.x * BARRIER_BYTES,
-                         threadIdx.x % 4 == 1 ? draining_warps : filling_arrivals);
+#pragma unroll 1
+        for (uint32_t i = warp_index(); i < stages; i += blockDim.x / WARP_SIZE)
+            if (lane_index() == 0)
+#pragma unroll
+                for (uint32_t j = 0; j < 3; j++)
+                    barrier_init(barriers + i * STAGE_BARRIER_BYTES + j * BARRIER_BYTES,
+                                 j == 1 ? draining_warps : filling_arrivals);
         publish_shared();
         __syncthreads();
     }

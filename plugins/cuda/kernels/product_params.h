@@ -6,6 +6,12 @@
 
 #include <stdalign.h>
 
+#ifdef __CUDACC__
+#define SHARED_FUNCTION __host__ __device__ constexpr
+#else
+#define SHARED_FUNCTION static inline
+#endif
+
 enum {
     PRODUCT_THREADS = 384,     /* four warps load, and eight multiply */
     TILE_ROWS = 128,           /* weight rows: sixteen for each multiplying warp */
@@ -14,9 +20,8 @@ enum {
     SCALE_GROUP_COLUMNS = 128, /* of FP8 with block scales */
     SCALE_GROUP_ROWS = 8,
     STAGE_BARRIER_BYTES = 32,
-    TURNED_TOKENS = 64,  /* at a time, on their way from registers to memory */
-    TURNING_BYTES = 256, /* of shared memory after the stages, for each of those */
-    MAX_PRODUCT_SHAPES = 8,
+    TURNED_TOKENS = 64, /* at a time, on their way from registers to memory */
+    MAX_PRODUCT_SHAPES = 16,
     MAX_TILE_STACK = 2,
     MIN_TILE_TOKENS = 16,
     MAX_TILE_TOKENS = 128,
@@ -42,11 +47,26 @@ typedef enum weight_format {
     FORMAT_COUNT,
 } weight_format;
 
-/* A block multiplies `stack` * TILE_ROWS weight rows with so many tokens. Each product module
- * exports its list of these, which ends at the first with no tokens. */
+/* A block multiplies so many weight rows with so many tokens. Each product module exports its list
+ * of these, which ends at the first with no tokens. */
 typedef struct product_shape {
-    uint32_t stack, tokens;
+    uint32_t rows, tokens;
+    bool is_flipped; /* see flipped.cuh; else `rows` is a multiple of TILE_ROWS */
 } product_shape;
+
+/* Of shared memory after the stages, through which Hopper's results pass. */
+SHARED_FUNCTION uint32_t result_bytes(product_shape shape)
+{
+    if (shape.is_flipped)
+        return TILE_ROWS * (2 * shape.rows + 16);
+    return 2 * TILE_ROW_BYTES * (shape.tokens < TURNED_TOKENS ? shape.tokens : TURNED_TOKENS);
+}
+
+/* Such a block leaves room on its processor for the row kernel before it. */
+SHARED_FUNCTION bool is_small(product_shape shape)
+{
+    return shape.rows * shape.tokens <= TILE_ROWS * 64;
+}
 
 /* On Hopper, blocks can work in pairs on neighbouring tiles. Each loads half of what both need. */
 typedef enum block_pairing {
@@ -75,7 +95,7 @@ typedef struct product_params {
     uint32_t max_sharers;    /* of one tile; at most `steps` */
     block_pairing pairing;
     uint32_t stages, stage_bytes;
-    uint32_t stages_in_flight; /* of weights, on Hopper */
+    uint32_t stages_in_flight; /* of weights, on Hopper; even, or all */
     uint32_t tile_bytes;       /* of the weights in a stage, for each of a stack */
     uint32_t set_shift;
     uint32_t box_rows; /* loaded of a tile's tokens: fewer if the input has no more */

@@ -2,7 +2,7 @@
  * Entries are numbered from 0. Every number is either filled or skipped, in order. */
 #pragma once
 
-#include "barrier.cuh"
+#include "bulk_copy.cuh"
 
 template <uint32_t ENTRY_BYTES, uint32_t STAGES>
 struct warp_ring {
@@ -23,8 +23,9 @@ struct warp_ring {
 
     DEVICE explicit warp_ring(uint32_t address) : base(address)
     {
-        if (lane_index() < STAGES)
-            barrier_init(barrier(lane_index()), 1);
+        if (lane_index() == 0)
+            for (uint32_t entry = 0; entry < STAGES; entry++)
+                barrier_init(barrier(entry), 1);
         publish_shared();
     }
 
@@ -33,7 +34,7 @@ struct warp_ring {
         __syncwarp();
         if (elect_one()) {
             barrier_expect(barrier(entry), ENTRY_BYTES);
-            copy_bulk(buffer(entry), source, ENTRY_BYTES, barrier(entry), cache_policy(true));
+            copy_bulk(buffer(entry), source, ENTRY_BYTES, barrier(entry), {.is_read_once = true});
         }
     }
 

@@ -7,6 +7,13 @@
 #include "product_params.h"
 #include "ptx.cuh"
 
+/* Exact for dividends below 2^20. A block's first load waits for several, and a division of
+ * integers takes twice as long. */
+DEVICE uint32_t quotient(uint32_t dividend, uint32_t divisor)
+{
+    return __float2uint_rz(__fdividef(dividend + 0.5f, divisor));
+}
+
 struct piece {
     token_tile tokens;
     uint32_t first_weight_row; /* within the expert */
@@ -15,10 +22,10 @@ struct piece {
     uint32_t spacing;        /* between their numbers */
 };
 
-template <uint32_t STACK, uint32_t TOKENS>
+template <uint32_t ROWS, uint32_t TOKENS>
 struct schedule {
     /* Token tiles that run together, so that they and a few weight tiles stay in L2. */
-    static constexpr uint32_t BAND = 16;
+    static constexpr uint32_t BAND = TOKENS > 128 ? 8 : 16;
     static constexpr bool CAN_PAIR = __CUDA_ARCH__ == 900 && TOKENS >= LEAST_PAIRED_TOKENS;
 
     const product_params &p;
@@ -26,7 +33,7 @@ struct schedule {
     uint32_t token_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_WEIGHTS;
     uint32_t weight_shift = CAN_PAIR && p.pairing == PAIRING_SHARES_INPUTS;
     uint32_t token_tiles = (count_token_tiles(p) + token_shift) >> token_shift;
-    uint32_t weight_tiles = (p.width + STACK * TILE_ROWS - 1) / (STACK * TILE_ROWS) >> weight_shift;
+    uint32_t weight_tiles = (p.width + ROWS - 1) / ROWS >> weight_shift;
 
     DEVICE static uint32_t count_token_tiles(const product_params &p)
     {
@@ -51,18 +58,19 @@ struct schedule {
         uint32_t index = 0, weight_tile = tile;
         if (token_tiles > 1) {
             const uint32_t whole_band = BAND >> token_shift;
-            const uint32_t first = tile / (whole_band * weight_tiles) * whole_band;
+            const uint32_t first =
+                token_tiles > whole_band ? tile / (whole_band * weight_tiles) * whole_band : 0;
             const uint32_t within = tile - first * weight_tiles,
                            band = min(whole_band, token_tiles - first);
-            weight_tile = band == whole_band ? (within << token_shift) / BAND : within / band;
+            weight_tile = quotient(within, band);
             index = first + within - weight_tile * band;
         }
         index = index << token_shift | (blockIdx.x & token_shift);
         weight_tile = weight_tile << weight_shift | (blockIdx.x & weight_shift);
         return {tokens_of(index),
-                weight_tile * STACK * TILE_ROWS,
-                sharers > 1 ? place * p.steps / sharers : 0,
-                sharers > 1 ? (place + 1) * p.steps / sharers : p.steps,
+                weight_tile * ROWS,
+                quotient(place * p.steps, sharers),
+                quotient((place + 1) * p.steps, sharers),
                 sharers,
                 place,
                 1U << (token_shift | weight_shift)};
@@ -73,12 +81,14 @@ struct schedule {
     {
         const uint32_t block = blockIdx.x >> (token_shift | weight_shift);
         const uint32_t blocks = gridDim.x >> (token_shift | weight_shift);
-        const uint32_t leftovers = token_tiles * weight_tiles % blocks;
-        const uint32_t whole_tiles = token_tiles * weight_tiles - leftovers;
-        uint32_t sharers = min(blocks / max(leftovers, 1U), p.max_sharers);
-        uint32_t tile = whole_tiles + block / sharers, place = block % sharers;
+        const uint32_t tiles = token_tiles * weight_tiles;
+        const uint32_t whole_tiles = tiles < blocks ? 0 : tiles / blocks * blocks;
+        const uint32_t leftovers = tiles - whole_tiles;
+        uint32_t sharers = min(quotient(blocks, max(leftovers, 1U)), p.max_sharers);
+        const uint32_t leftover = quotient(block, sharers);
+        uint32_t tile = whole_tiles + leftover, place = block - leftover * sharers;
         for (uint32_t next = block;; next += blocks) {
-            if (tile < whole_tiles + leftovers)
+            if (tile < tiles)
                 visit(locate(tile, sharers, place));
             if (next >= whole_tiles)
                 break;

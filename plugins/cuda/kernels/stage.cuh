@@ -8,11 +8,13 @@
 
 constexpr uint32_t LOADING_WARPS = 4, MULTIPLYING_WARPS = TILE_ROWS / 16;
 
-template <weight_format FORMAT_, tenon_dtype DTYPE, uint32_t STACK_, uint32_t TOKENS_,
+template <weight_format FORMAT_, tenon_dtype DTYPE_, uint32_t STACK_, uint32_t TOKENS_,
           bool ONE_SET = false, bool FEW_TOKENS = false>
 struct product_stage {
     static constexpr weight_format FORMAT = FORMAT_;
-    static constexpr uint32_t STACK = STACK_, TOKENS = TOKENS_;
+    static constexpr tenon_dtype DTYPE = DTYPE_; /* the model's */
+    static constexpr uint32_t STACK = STACK_, TOKENS = TOKENS_, ROWS = STACK * TILE_ROWS;
+    static constexpr product_shape SHAPE = {ROWS, TOKENS, false};
     static constexpr bool HAS_ONE_SET = ONE_SET;
     static constexpr bool HAS_FEW_TOKENS = FEW_TOKENS && TOKENS == 16; /* eight at most */
     static constexpr bool IS_PACKED = FORMAT >= FORMAT_FP8_WIDE;
@@ -23,7 +25,7 @@ struct product_stage {
 
     using with_one_set = product_stage<FORMAT, DTYPE, STACK, TOKENS, true>;
     using with_few_tokens = product_stage<FORMAT, DTYPE, STACK, TOKENS, true, TOKENS == 16>;
-    using tile_schedule = schedule<STACK, TOKENS>;
+    using tile_schedule = schedule<ROWS, TOKENS>;
     using tile_sums = float[TOKENS / 8][4];
 
     const product_params &p;
@@ -44,18 +46,20 @@ struct product_stage {
         return weights(STACK);
     }
 
-    DEVICE static bool has_token_scales(const product_params &p)
+    /* Where a warp's operands of wgmma start, unless they are packed. */
+    DEVICE uint32_t left(uint32_t level, uint32_t warp) const
     {
-        return FORMAT == FORMAT_FP8 && !p.static_scales;
+        return weights(level) + warp / 4 * 64 * TILE_ROW_BYTES;
     }
 
-    /* Those that serve all columns come with a piece's last stage. NULL for none. */
+    DEVICE uint32_t right() const
+    {
+        return inputs(0);
+    }
+
     DEVICE const float *scales_to_load(const piece &work, uint32_t step) const
     {
-        const float *scales = p.input_scales + work.tokens.first_row;
-        if (FORMAT == FORMAT_FP8_BLOCK)
-            return scales + step * p.input_scale_stride;
-        return has_token_scales(p) && step + 1 == work.end_step ? scales : nullptr;
+        return p.input_scales + work.tokens.first_row + step * p.input_scale_stride;
     }
 
     template <class T>
@@ -68,17 +72,6 @@ struct product_stage {
     {
         return {pointer<uint8_t>(weights(level)), warp * 16 + lane_index() / 4,
                 ONE_SET ? 3 : p.set_shift};
-    }
-
-    DEVICE void apply_token_scales(tile_sums (&sums)[STACK]) const
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < TOKENS / 8; i++) {
-            const float2 of_tokens = pointer<float2>(input_scales())[i * 4 + lane_index() % 4];
-#pragma unroll
-            for (uint32_t j = 0; j < 4 * STACK; j++)
-                sums[j / 4][i][j % 4] *= j % 2 ? of_tokens.y : of_tokens.x;
-        }
     }
 
     /* FP8 tensor cores keep only about 14 bits of a sum, so each stage's joins the rest here. */

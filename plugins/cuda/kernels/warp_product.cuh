@@ -14,10 +14,9 @@ struct thread_loader {
         ring.set_up(THREADS, MULTIPLYING_WARPS);
     }
 
-    DEVICE static void release(const product_params &, const pipeline &ring, bool is_due)
+    DEVICE static void release(const product_params &, const pipeline &ring)
     {
-        if (is_due)
-            ring.release();
+        ring.release();
     }
 
     DEVICE static void await(const pipeline &ring)
@@ -66,8 +65,9 @@ struct thread_loader {
                 stage.weights(0), p.weights + row * p.weight_row_bytes, p.weight_row_bytes,
                 p.width - work.first_weight_row, step * TILE_ROW_BYTES);
         }
-        if (const float *scales = stage.scales_to_load(work, step))
-            load_bytes(stage.input_scales(), scales, Stage::TOKENS * sizeof(float));
+        if constexpr (Stage::FORMAT == FORMAT_FP8_BLOCK)
+            load_bytes(stage.input_scales(), stage.scales_to_load(work, step),
+                       Stage::TOKENS * sizeof(float));
     }
 
     DEVICE static void run(const product_params &p, const typename Stage::tile_schedule &plan,
