@@ -42,7 +42,7 @@ GROUPS = {
     "decode": Group(kernel_rows.decode, ("attention.decode",)),
     "sm80": Group(kernel_rows.capped_decode, ("attention.decode",), is_capped=True),
     "prefill": Group(kernel_rows.prefill, ("attention.prefill", "attention.many_prompts")),
-    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", "weights.wide_fp8")),
+    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", "weights.fp8_widths", "weights.wide_fp8")),
     "int4": Group(kernel_rows.int4_products, ("weights.integer",)),
     "routed": Group(kernel_rows.routed, ("routed.fp8",)),
     "step": Group(model_rows.steps, (*DENSE, *FP8, "chain.integer_weights")),
@@ -55,6 +55,7 @@ GROUPS = {
     "flashinfer": Group(kernel_rows.flashinfer_decode, ("attention.decode",)),
 }
 SETS = {"all": list(GROUPS), "kernels": [*list(GROUPS)[:6], "flashinfer"]}
+BARE_PLUGIN = "tests/bench/bare/.libs/cuda-sm90.so"  # make check builds it
 CAPPED = ["--backend", "cuda-sm80", "--plugin-option", "cuda-sm80.max_capability=8.0"]
 
 
@@ -65,6 +66,7 @@ def read_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("results", type=Path, help="the JSON file of rows")
     add("--program", default="tenon")
+    add("--bare-plugin", type=Path, help=f"unless it is {BARE_PLUGIN} by the program")
     add("--backend", default="cuda-sm90", help="cpu only tries this script out")
     names = [*SETS, *GROUPS]
     add("--groups", nargs="+", choices=names, default=["all"], metavar="G", help=" ".join(names))
@@ -81,6 +83,8 @@ def read_arguments() -> argparse.Namespace:
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
     args = parser.parse_args(words[:end])
+    built = Path(args.program).parent / BARE_PLUGIN
+    args.bare_plugin = (args.bare_plugin or built).resolve()
     args.engine_flags = words[end + 1 :]
     args.groups = list(dict.fromkeys(n for each in args.groups for n in SETS.get(each, [each])))
     return args
@@ -126,7 +130,8 @@ def run(args: argparse.Namespace, cards: Json, peers: Peers) -> list[Json]:
     print(f"{card}. {table.limits_text(stored['limits'])}", flush=True)
 
     caveats = ["unchecked"] * args.no_check + ["peers from an earlier run"] * args.reuse_peers
-    setup = Setup(programs[False], peers, card, args.models, args.waves, args.scratch)
+    bare = Program(args.program, ["--backend", str(args.bare_plugin)], [], args.timeout)
+    setup = Setup(programs[False], bare, peers, card, args.models, args.waves, args.scratch)
     records: list[Json] = []
     for name, group in groups.items():
         causes = failures[group.is_capped]

@@ -76,14 +76,16 @@ def products(config: dict[str, Any], args: argparse.Namespace) -> Iterator[Resul
     ones = partial(torch.ones, device=args.device)
     for name, (n, k) in shapes.items():
         weight = random_tensor(args.device, n, k)
+        narrow = weight.to(FP8)
         for rows in args.rows:
             x = random_tensor(args.device, rows, k)
-            narrow = [x.to(FP8), weight.to(FP8)]
+            # In FP8 the rows may stay in L2, as Tenon's do and as they would after their rounding.
+            bare, rounding = partial(fp8_linear, x.to(FP8)), partial(rounding_fp8_linear, x)
             peers = {
                 "bfloat16": (linear, [x, weight]),
-                "fp8_tensor_scales": (fp8_linear, [*narrow, ones(()), ones(())]),
-                "fp8_row_scales": (fp8_linear, [*narrow, ones(rows, 1), ones(1, n)]),
-                "fp8_with_rounding": (rounding_fp8_linear, [x, narrow[1], ones(()), ones(())]),
+                "fp8_tensor_scales": (bare, [narrow, ones(()), ones(())]),
+                "fp8_row_scales": (bare, [narrow, ones(rows, 1), ones(1, n)]),
+                "fp8_with_rounding": (rounding, [narrow, ones(()), ones(())]),
             }
             for peer in args.products:
                 case = {"kernel": name, "peer": peer, "n": n, "k": k, "rows": rows}

@@ -16,12 +16,15 @@ PROBE = {"device": "cuda:0", "devices": [{"device": "cuda:0", "name": CARD}]}
 LIMITS = {"read": 3e12, "16-bit": 8e14, "FP8": 13e14}
 RATES = {"terabytes_per_second": 1.5, "teraflops": 8, "graph": True}
 MICROSECONDS = {"bfloat16": 160, "fp8_e4m3fn": 120, "fp8_e5m2": 100}
+FAKE_PROGRAM = """#!/bin/sh
+case $* in */bare/*) cat bare.json ;; *) cat "$1.json" ;; esac
+"""
 
 
 class Compare(ProgramTest):
     def setUp(self) -> None:
         super().setUp()
-        self.write("tenon", '#!/bin/sh\ncat "$1.json"\n').chmod(0o755)
+        self.write("tenon", FAKE_PROGRAM).chmod(0o755)
         self.write("probe.json", json.dumps(PROBE))
         self.set_conformance("passed")
         rows = [
@@ -37,7 +40,7 @@ class Compare(ProgramTest):
         self.write("results.json", json.dumps({CARD: stored}))
 
     def set_conformance(self, outcome: str) -> None:
-        cases = ("attention.decode", "weights.fp8", "weights.wide_fp8")
+        cases = ("attention.decode", "weights.fp8", "weights.fp8_widths", "weights.wide_fp8")
         results = [{"case": case, "outcome": outcome, "detail": "a wrong | key"} for case in cases]
         self.write("conform.json", json.dumps({"results": results}))
 
@@ -72,9 +75,10 @@ class Compare(ProgramTest):
         self.measure("BF16: E5M2, 64 x 1,536, goal", status=1)
         self.assert_mentions(self.compare("--markdown"), "0 of 1 goals", r"a wrong \| key")
 
-    def test_an_fp8_product_is_judged_against_the_bare_peer(self) -> None:
+    def test_an_fp8_product_is_judged_bare_on_both_sides(self) -> None:
         row = {"name": "linear/fp8_row/o/256_rows", "microseconds": 20}
-        self.write("bench.json", json.dumps(row | RATES))
+        self.write("bare.json", json.dumps(row | RATES))
+        self.write("bench.json", json.dumps(row | RATES | {"microseconds": 23}))
         config = json.loads((MODELS / "llama-3.1-8b/config.json").read_text())
         times = {"fp8_tensor_scales": 16, "fp8_with_rounding": 21}
         self.set_peers(
@@ -84,7 +88,7 @@ class Compare(ProgramTest):
         self.assert_mentions(
             self.compare("--markdown"),
             "| o, M = 256 | 20.0 µs | 16.0 µs | 0.80x | 0.95x | 15.8% short |",
-            "5.0 µs; with it 1.05x",
+            "with input rounding, ours 23.0 µs; the peer's 21.0 µs",
         )
 
     def test_an_optional_peer_has_no_goal(self) -> None:

@@ -1,6 +1,7 @@
 """Attention and products, through `tenon bench kernels`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -130,17 +131,26 @@ def cublas(setup: Setup, peer: str, weights: tuple[str, ...], rows: int) -> Figu
     return Figure(sum(times[weight] for weight in weights))
 
 
+def bare_fp8(setup: Setup, weight: str, rows: int) -> Figure:
+    bare, whole = (
+        linears(replace(setup, tenon=program), "fp8_row", (weight,), rows)
+        for program in (setup.bare, setup.tenon)
+    )
+    return replace(bare, note=bare.note or f"with input rounding, ours {whole.value:.1f} µs")
+
+
 def cublas_fp8(setup: Setup, weight: str, rows: int) -> Figure:
-    bare = cublas(setup, "fp8_tensor_scales", (weight,), rows).value
-    both = cublas(setup, "fp8_with_rounding", (weight,), rows).value
-    return Figure(bare, note=f"rounding would cost the peer {both - bare:.1f} µs", extended=both)
+    bare, whole = (
+        cublas(setup, peer, (weight,), rows) for peer in ("fp8_tensor_scales", "fp8_with_rounding")
+    )
+    return replace(bare, note=f"the peer's {whole.value:.1f} µs")
 
 
 def fp8_products(setup: Setup) -> Iterator[Row]:
-    family = "FP8 GEMM with row scales and input rounding, against cuBLASLt's with tensor scales"
+    family = "FP8 GEMM with row and channel scales, against cuBLASLt's with tensor scales"
     for rows in (1, 16, 64, 256, 4096):
         for weight in WEIGHTS:
-            ours = partial(linears, setup, "fp8_row", (weight,), rows)
+            ours = partial(bare_fp8, setup, weight, rows)
             peer = partial(cublas_fp8, setup, weight, rows)
             yield Row(family, f"{weight}, M = {rows:,}", 0.95, "µs", ours, peer)
 

@@ -23,7 +23,6 @@ class Figure:
     value: float
     rates: dict[str, float] = field(default_factory=dict)  # a second, by the name of their limit
     note: str = ""
-    extended: float | None = None  # the value with the further work that the note names
 
 
 @dataclass(frozen=True)
@@ -79,11 +78,5 @@ def measure(row: Row, limits: dict[str, float]) -> Json:
         record["share"], record["limit"] = max(shares)
     if len(figures) == 2:
         record["ratio"] = ratio(row.unit, record["ours"], record["peer"])
-    for side, figure in figures.items():
-        note = figure.note
-        if figure.extended and len(figures) == 2:
-            values = record | {side: figure.extended}
-            note += f"; with it {ratio(row.unit, values['ours'], values['peer']):.2f}x"
-        if note:
-            record["notes"].append(note)
+    record["notes"] += [figure.note for figure in figures.values() if figure.note]
     return record

@@ -11,6 +11,7 @@ from .program import Program
 @dataclass(frozen=True)
 class Setup:
     tenon: Program
+    bare: Program  # with bare_products.c for its plugin
     peers: Peers
     card: str
     models: Path
