@@ -7,7 +7,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/core \
 	-DTENON_PLUGIN_DIR='"$(plugindir)"' -DTENON_SYSCONF_DIR='"$(sysconfdir)"' \
 	$(INIH_CFLAGS) $(JSONC_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS) $(PULL_CFLAGS) \
-	$(LIBEVENT_CFLAGS) $(TLS_CFLAGS)
+	$(LIBEVENT_CFLAGS) $(TLS_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = $(TENON_CFLAGS)
 
 # Plugins see the public headers only. libltdl binds lazily, so -z now moves a missing symbol

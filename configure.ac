@@ -33,6 +33,8 @@ AC_CHECK_LIB([ltdl], [lt_dlopenadvise], [AC_SUBST([LTDL_LIBS], [-lltdl])],
 TENON_OPTIONAL([PULL], [curl], [libcurl libcrypto], [libcurl4-openssl-dev libssl-dev], [tenon pull])
 TENON_OPTIONAL([TLS], [tls], [libevent_openssl libssl libcrypto], [libssl-dev], [HTTPS])
 TENON_OPTIONAL([CMOCKA], [cmocka], [cmocka], [libcmocka-dev], [make check])
+# cmocka 2 deprecates assertions for which cmocka 1 has no replacement.
+CMOCKA_CFLAGS="$CMOCKA_CFLAGS -DCMOCKA_DISABLE_DEPRECATION_WARNINGS"
 TENON_CUDA
 TENON_ROCM
 

@@ -14,7 +14,9 @@ AC_DEFUN([TENON_ROCM], [
         [tenon_rocm_root=$with_rocm])
     tenon_have_rocm=no
     AS_IF([test "$with_rocm" = no], [tenon_rocm_summary="no (--without-rocm)"], [
-        AC_PATH_PROG([HIPCXX], [clang++], [], [$tenon_rocm_root/llvm/bin])
+        # A distribution's ROCm keeps its compiler elsewhere, and says where.
+        tenon_rocm_clang=$("$tenon_rocm_root/bin/hipconfig" --hipclangpath 2>/dev/null)
+        AC_PATH_PROG([HIPCXX], [clang++], [], [$tenon_rocm_root/llvm/bin:${tenon_rocm_clang:-/none}])
         AS_IF([test -z "$HIPCXX"], [AC_PATH_PROGS([HIPCXX], [clang++-19 clang++-20 clang++-21])])
         AS_IF([test -z "$HIPCXX"],
             [tenon_rocm_summary="no (install ROCm 6 or later, or clang-19, lld-19 and libamdhip64-dev)"],

@@ -188,6 +188,20 @@ static void fp8_widths(trial *t)
     }
 }
 
+/* Enough that a processor takes the largest tiles, or several in turn. */
+static void fp8_tiles(trial *t)
+{
+    const tenon_dtype fp8 = TENON_DTYPE_FP8_E4M3FN;
+    const test_weight_format fixed = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_STATIC};
+    const test_weight_format row = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW};
+    check_wide(t, row, 384, 4408, 250);
+    check_wide(t, row, 384, 17208, 187);
+    check_wide(t, row, 384, 19408, 187);
+    check_wide(t, fixed, 640, 13008, 187);
+    check_wide(t, row, 768, 15008, 250);
+    check_wide_ffn(t, (product_spec){384, .ffn_size = 12816, NORMED, .format = fixed}, 250);
+}
+
 /* ---- Experts ---- */
 
 static void check_routed(trial *t, test_weight_format format)
@@ -238,6 +252,8 @@ const conform_case gemm_cases[] = {
     CONFORM_CASE("weights.wide_fp8", wide_fp8, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("weights.fp8_widths", fp8_widths, SPREAD_DTYPES, SPREAD_ONCE,
+                 .features = TENON_FEATURE_FP8_WEIGHTS),
+    CONFORM_CASE("weights.fp8_tiles", fp8_tiles, SPREAD_DTYPES, SPREAD_ONCE,
                  .features = TENON_FEATURE_FP8_WEIGHTS),
     CONFORM_CASE("weights.integer", integer_weights, SPREAD_DTYPES, SPREAD_DTYPES,
                  .features = TENON_FEATURE_INTEGER_WEIGHTS),

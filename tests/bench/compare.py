@@ -15,6 +15,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -37,12 +38,13 @@ class Group:
 
 
 DENSE = ("attention.mixed", "chain.plain")
-FP8 = ("attention.mixed", "chain.fp8_weights", "weights.wide_fp8")
+FP8_TILINGS = ("weights.wide_fp8", "weights.fp8_widths", "weights.fp8_tiles")  # at full size
+FP8 = ("attention.mixed", "chain.fp8_weights", *FP8_TILINGS)
 GROUPS = {
     "decode": Group(kernel_rows.decode, ("attention.decode",)),
     "sm80": Group(kernel_rows.capped_decode, ("attention.decode",), is_capped=True),
     "prefill": Group(kernel_rows.prefill, ("attention.prefill", "attention.many_prompts")),
-    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", "weights.fp8_widths", "weights.wide_fp8")),
+    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", *FP8_TILINGS)),
     "int4": Group(kernel_rows.int4_products, ("weights.integer",)),
     "routed": Group(kernel_rows.routed, ("routed.fp8",)),
     "step": Group(model_rows.steps, (*DENSE, *FP8, "chain.integer_weights")),
@@ -55,7 +57,7 @@ GROUPS = {
     "flashinfer": Group(kernel_rows.flashinfer_decode, ("attention.decode",)),
 }
 SETS = {"all": list(GROUPS), "kernels": [*list(GROUPS)[:6], "flashinfer"]}
-BARE_PLUGIN = "tests/bench/bare/.libs/cuda-sm90.so"  # make check builds it
+BARE_PLUGIN = "tests/bench/bare/.libs/cuda-sm90.so"  # in a build folder
 CAPPED = ["--backend", "cuda-sm80", "--plugin-option", "cuda-sm80.max_capability=8.0"]
 
 
@@ -97,8 +99,12 @@ def save(path: Path, cards: Json) -> None:
 
 
 def failed_checks(program: Program, groups: list[Group]) -> dict[str, str]:
-    cases = sorted({case for group in groups for case in group.checks})
-    return program.failed_checks(cases) if cases else {}
+    cases = {case for group in groups for case in group.checks}
+    quick, full = sorted(cases - {*FP8_TILINGS}), sorted(cases & {*FP8_TILINGS})
+    runs = [([case], []) for case in full] + [(quick, ["--quick"])] * bool(quick)
+    with ThreadPoolExecutor() as pool:  # nearly all of their time is the host's
+        causes = pool.map(lambda each: program.failed_checks(*each), runs)
+    return {case: cause for found in causes for case, cause in found.items()}
 
 
 def measured_limits(peers: Peers) -> dict[str, float]:
@@ -131,6 +137,8 @@ def run(args: argparse.Namespace, cards: Json, peers: Peers) -> list[Json]:
 
     caveats = ["unchecked"] * args.no_check + ["peers from an earlier run"] * args.reuse_peers
     bare = Program(args.program, ["--backend", str(args.bare_plugin)], [], args.timeout)
+    if args.backend != "cuda-sm90":
+        bare = None
     setup = Setup(programs[False], bare, peers, card, args.models, args.waves, args.scratch)
     records: list[Json] = []
     for name, group in groups.items():

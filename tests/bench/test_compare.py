@@ -40,7 +40,8 @@ class Compare(ProgramTest):
         self.write("results.json", json.dumps({CARD: stored}))
 
     def set_conformance(self, outcome: str) -> None:
-        cases = ("attention.decode", "weights.fp8", "weights.fp8_widths", "weights.wide_fp8")
+        products = ("fp8", "fp8_tiles", "fp8_widths", "wide_fp8")
+        cases = ("attention.decode", *(f"weights.{case}" for case in products))
         results = [{"case": case, "outcome": outcome, "detail": "a wrong | key"} for case in cases]
         self.write("conform.json", json.dumps({"results": results}))
 
@@ -88,7 +89,7 @@ class Compare(ProgramTest):
         self.assert_mentions(
             self.compare("--markdown"),
             "| o, M = 256 | 20.0 µs | 16.0 µs | 0.80x | 0.95x | 15.8% short |",
-            "with input rounding, ours 23.0 µs; the peer's 21.0 µs",
+            "with input rounding, ours 23.0 µs; the peer 21.0 µs",
         )
 
     def test_an_optional_peer_has_no_goal(self) -> None:

@@ -22,7 +22,7 @@ static double microseconds(void)
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
-static void stop(timing *self, double started_at)
+static void stop_timing(timing *self, double started_at)
 {
     const double taken = microseconds() - started_at;
     *self = (timing){self->total + taken, MAX(self->longest, taken), self->count + 1};
@@ -46,12 +46,12 @@ static void time_document(const token_index *index, text_span schema, text_span 
     ASSERT_OK(schema_compile(schema, &compiled, &error));
     ASSERT_OK(
         matcher_create(&(matcher_args){.grammar = &compiled, .tokens = index}, &follower, &error));
-    stop(compiling, started_at);
+    stop_timing(compiling, started_at);
     for (size_t i = 0; i < tokens.count; i++) {
         started_at = microseconds();
         matcher_mask(follower);
         matcher_accept(follower, tokens.ids[i]);
-        stop(masking, started_at);
+        stop_timing(masking, started_at);
     }
     matcher_destroy(follower);
     grammar_free(&compiled);

@@ -2,8 +2,8 @@
  *
  * The tensor cores keep only about 14 bits of a sum, so a warpgroup must often stop to add theirs
  * to float32 sums. That takes longer than one stage of the other warpgroup's products, but not than
- * two. So where results are rounded to bfloat16, which hides the error, a turn takes two stages.
- * The turns of two levels overlap, so that a stage still serves two products in a row:
+ * two. So in a bfloat16 model, whose own rounding is far coarser, a turn takes two stages. The
+ * turns of two levels overlap, so that a stage still serves two products in a row:
  *
  *     level 0: (0)   (1 2)   (3 4)
  *     level 1:   (0 1)   (2 3)   (4 ...

@@ -24,7 +24,7 @@ enum {
     MAX_PRODUCT_SHAPES = 16,
     MAX_TILE_STACK = 2,
     MIN_TILE_TOKENS = 16,
-    MAX_TILE_TOKENS = 128,
+    MAX_TILE_TOKENS = 128, /* unless it is flipped */
     LEAST_PAIRED_TOKENS = 64,
     OPERAND_BATCH = 4,   /* vectors that a thread reads at once */
     PLAIN_VECTORS = 2,   /* that a thread of prepare_plain_operand holds */

@@ -132,10 +132,10 @@ def cublas(setup: Setup, peer: str, weights: tuple[str, ...], rows: int) -> Figu
 
 
 def bare_fp8(setup: Setup, weight: str, rows: int) -> Figure:
-    bare, whole = (
-        linears(replace(setup, tenon=program), "fp8_row", (weight,), rows)
-        for program in (setup.bare, setup.tenon)
-    )
+    whole = linears(setup, "fp8_row", (weight,), rows)
+    if not setup.bare:
+        return replace(whole, note="ours includes rounding the input")
+    bare = linears(replace(setup, tenon=setup.bare), "fp8_row", (weight,), rows)
     return replace(bare, note=bare.note or f"with input rounding, ours {whole.value:.1f} µs")
 
 
@@ -143,7 +143,7 @@ def cublas_fp8(setup: Setup, weight: str, rows: int) -> Figure:
     bare, whole = (
         cublas(setup, peer, (weight,), rows) for peer in ("fp8_tensor_scales", "fp8_with_rounding")
     )
-    return replace(bare, note=f"the peer's {whole.value:.1f} µs")
+    return replace(bare, note=f"the peer {whole.value:.1f} µs")
 
 
 def fp8_products(setup: Setup) -> Iterator[Row]:

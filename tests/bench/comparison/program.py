@@ -47,10 +47,10 @@ class Program:
         report = self.report("probe", "--probe-isolation", "never")
         return next(d["name"] for d in report["devices"] if d["device"] == report["device"])
 
-    def failed_checks(self, cases: list[str]) -> dict[str, str]:
+    def failed_checks(self, cases: list[str], flags: list[str]) -> dict[str, str]:
         """The causes, for those of the conformance cases that fail or do not run."""
         types = ["--dtype", "bfloat16", "--head-size", 128]
-        output, failure = self.run("conform", "--quick", *types, "--cases", ",".join(cases))
+        output, failure = self.run("conform", *flags, *types, "--cases", ",".join(cases))
         try:
             results = json.loads(output)["results"]
         except json.JSONDecodeError:

@@ -11,7 +11,7 @@ from .program import Program
 @dataclass(frozen=True)
 class Setup:
     tenon: Program
-    bare: Program  # with bare_products.c for its plugin
+    bare: Program | None  # with bare_products.c for its plugin, which only cuda-sm90 has
     peers: Peers
     card: str
     models: Path
