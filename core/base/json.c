@@ -45,22 +45,63 @@ static size_t find_misread_pair(const char *text, size_t from, size_t length, in
     return length;
 }
 
-/* Feeds those characters as UTF-8 instead. *end is how far the text was read. */
+/* `digits` has no sign. */
+static bool exceeds_64_bits(const char *digits, size_t count, bool is_negative)
+{
+    const char *most = is_negative ? "9223372036854775808" : "18446744073709551615";
+    return count > strlen(most) || (count == strlen(most) && memcmp(digits, most, count) > 0);
+}
+
+/* json-c 0.16 clamps an integer that exceeds 64 bits, and later ones refuse it, though many a
+ * tokenizer_config.json has one. Returns where the next ends, or `length`. `from` is in no string.
+ */
+static size_t find_huge_integer_end(const char *text, size_t from, size_t length)
+{
+    for (size_t at = from; at < length;) {
+        if (text[at] == '"') {
+            for (at++; at < length && text[at] != '"';)
+                at += text[at] == '\\' ? 2 : 1;
+            at++;
+            continue;
+        }
+        const bool is_negative = text[at] == '-';
+        const size_t first = at + is_negative;
+        size_t digits = 0;
+        for (at = first; at < length && text[at] && strchr("0123456789+-.eE", text[at]); at++)
+            digits += text[at] >= '0' && text[at] <= '9';
+        if (digits == at - first && exceeds_64_bits(text + first, digits, is_negative))
+            return at;
+        at += at == first && !is_negative;
+    }
+    return length;
+}
+
+/* Feeds those characters as UTF-8 instead, and those integers with a fraction. *end is how far the
+ * text was read. */
 static json_object *feed(json_tokener *tokener, const char *text, size_t length, size_t *end)
 {
+    int32_t code = 0;
+    size_t pair = find_misread_pair(text, 0, length, &code);
+    size_t integer_end = find_huge_integer_end(text, 0, length);
     for (size_t start = 0;;) {
-        int32_t code = 0;
-        const size_t stop = find_misread_pair(text, start, length, &code);
+        const size_t stop = pair < integer_end ? pair : integer_end;
         json_object *parsed = json_tokener_parse_ex(tokener, text + start, (int)(stop - start));
         *end = start + json_tokener_get_parse_end(tokener);
         if (stop == length || json_tokener_get_error(tokener) != json_tokener_continue)
             return parsed;
-        uint8_t bytes[4];
-        parsed =
-            json_tokener_parse_ex(tokener, (char *)bytes, (int)utf8proc_encode_char(code, bytes));
+        if (stop == integer_end) {
+            parsed = json_tokener_parse_ex(tokener, ".0", 2);
+            start = stop;
+            integer_end = find_huge_integer_end(text, start, length);
+        } else {
+            uint8_t bytes[4];
+            const int count = (int)utf8proc_encode_char(code, bytes);
+            parsed = json_tokener_parse_ex(tokener, (char *)bytes, count);
+            start = stop + PAIR_LENGTH;
+            pair = find_misread_pair(text, start, length, &code);
+        }
         if (json_tokener_get_error(tokener) != json_tokener_continue)
             return parsed;
-        start = stop + PAIR_LENGTH;
     }
 }
 

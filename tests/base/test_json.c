@@ -53,6 +53,40 @@ static void refuses_a_wrong_value_only_when_it_is_read(void **state)
     json_object_put(root);
 }
 
+static void an_integer_beyond_64_bits_keeps_its_size(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text;
+        json_type type;
+    } numbers[] = {
+        {"18446744073709551615", json_type_int},
+        {"18446744073709551616", json_type_double},
+        {"-9223372036854775808", json_type_int},
+        {"-9223372036854775809", json_type_double},
+        {"1000000000000000019884624838656", json_type_double},
+        {"1000000000000000019884624838656e-5", json_type_double},
+        {"0.1000000000000000019884624838656", json_type_double},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++) {
+        char text[256];
+        const char *number = numbers[i].text;
+        (void)snprintf(text, sizeof text,
+                       "{\"a\":%s,\"b\":\"\\\" %s \\ud876\\udc00\\\\\",\"c\":[true,%s]}", number,
+                       number, number);
+        json_object *root = parse(text);
+        json_object *const found[] = {json_member(root, "a"),
+                                      json_object_array_get_idx(json_member(root, "c"), 1)};
+        for (size_t j = 0; j < ARRAY_LENGTH(found); j++) {
+            assert_int_equal(json_object_get_type(found[j]), numbers[i].type);
+            assert_true(json_object_get_double(found[j]) == strtod(number, NULL));
+        }
+        (void)snprintf(text, sizeof text, "\" %s \U0002D800\\", number);
+        assert_string_equal(json_object_get_string(json_member(root, "b")), text);
+        json_object_put(root);
+    }
+}
+
 static void names_the_file_and_line_of_a_fault(void **state)
 {
     char deep[201] = "";
@@ -75,6 +109,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_members_and_keeps_defaults),
         cmocka_unit_test(refuses_a_wrong_value_only_when_it_is_read),
+        cmocka_unit_test(an_integer_beyond_64_bits_keeps_its_size),
         TEST_IN_FOLDER(names_the_file_and_line_of_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
