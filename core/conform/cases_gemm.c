@@ -131,10 +131,16 @@ static uint32_t full_size(const trial *t, uint32_t size)
     return t->quick || t->target->info.is_host ? size / 32 : size;
 }
 
+/* A tolerance comes from the reference's own errors, and a few rows would show too few of them. */
+static uint32_t full_rows(const trial *t, uint32_t rows)
+{
+    return larger(full_size(t, rows), smaller(rows, 65));
+}
+
 static void check_wide(trial *t, test_weight_format format, uint32_t columns, uint32_t width,
                        uint32_t rows)
 {
-    const uint32_t counts[] = {full_size(t, rows), 0};
+    const uint32_t counts[] = {full_rows(t, rows), 0};
     product_check(t, (product_spec){larger(full_size(t, columns), 128),
                                     {full_size(t, width)},
                                     .row_counts = counts,
@@ -143,7 +149,7 @@ static void check_wide(trial *t, test_weight_format format, uint32_t columns, ui
 
 static void check_wide_ffn(trial *t, product_spec spec, uint32_t rows)
 {
-    const uint32_t counts[] = {full_size(t, rows), 0};
+    const uint32_t counts[] = {full_rows(t, rows), 0};
     spec.ffn_size = full_size(t, spec.ffn_size);
     spec.row_counts = counts;
     product_check(t, spec);
@@ -172,7 +178,7 @@ static void fp8_widths(trial *t)
     } sizes[] = {{1003, 75},  {4483, 75},  {7003, 75},   {9003, 75},  {13003, 75},
                  {17403, 75}, {3491, 187}, {10003, 187}, {13003, 250}};
     for (uint32_t i = 0; i < ARRAY_LENGTH(sizes); i += t->quick ? 4 : 1) {
-        const uint32_t counts[] = {full_size(t, sizes[i].rows), 0};
+        const uint32_t counts[] = {full_rows(t, sizes[i].rows), 0};
         const uint32_t width = full_size(t, sizes[i].width);
         product_spec spec = {i % 2 ? 512 : 384,
                              {width},
