@@ -1,5 +1,6 @@
 """gfx942's row of the selection table, and what the probe says of the devices that it finds."""
 
+import ctypes.util
 import sys
 
 from program import BUILD_DIR, SOURCE_DIR
@@ -40,8 +41,11 @@ class Probed(StandInTest):
         self.assertIn("gfx942 (MI300) only", error)
 
     def test_one_build_runs_on_rocm_6_and_on_rocm_7(self) -> None:
-        for major in [6, 7]:
+        installed = ctypes.util.find_library("amdhip64")
+        for major, other in [(6, 7), (7, 6)]:
             with self.subTest(major):
+                if installed == f"libamdhip64.so.{other}":
+                    self.skipTest(f"the real {installed} could be found first")
                 runtime = (BUILD_DIR / "stand_in/libamdhip64.so").read_bytes()
                 folder = self.write(f"rocm-{major}/libamdhip64.so.{major}", runtime).parent
                 report = self.probe("--backend", PLUGIN, LD_LIBRARY_PATH=str(folder))
