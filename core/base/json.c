@@ -3,6 +3,7 @@
 #include "base/text_file.h"
 
 #include <json_tokener.h>
+#include <json_visit.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -49,6 +50,8 @@ static size_t find_misread_pair(const char *text, size_t from, size_t length, in
 static bool exceeds_64_bits(const char *digits, size_t count, bool is_negative)
 {
     const char *most = is_negative ? "9223372036854775808" : "18446744073709551615";
+    if (count == 0 || digits[0] == '0')
+        return false;
     return count > strlen(most) || (count == strlen(most) && memcmp(digits, most, count) > 0);
 }
 
@@ -58,8 +61,9 @@ static bool exceeds_64_bits(const char *digits, size_t count, bool is_negative)
 static size_t find_huge_integer_end(const char *text, size_t from, size_t length)
 {
     for (size_t at = from; at < length;) {
-        if (text[at] == '"') {
-            for (at++; at < length && text[at] != '"';)
+        const char quote = text[at];
+        if (quote == '"' || quote == '\'') { /* json-c 0.16 lets keys have single quotes */
+            for (at++; at < length && text[at] != quote;)
                 at += text[at] == '\\' ? 2 : 1;
             at++;
             continue;
@@ -76,13 +80,29 @@ static size_t find_huge_integer_end(const char *text, size_t from, size_t length
     return length;
 }
 
-/* Feeds those characters as UTF-8 instead, and those integers with a fraction. *end is how far the
- * text was read. */
-static json_object *feed(json_tokener *tokener, const char *text, size_t length, size_t *end)
+static const char float_suffix[] = "E+0000";
+
+/* json-c keeps a float's text, and writes that out again. The parameters are json_c_visit's. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int drop_suffix(json_object *value, int flags, json_object *parent, const char *key,
+                       size_t *index, void *context)
+{
+    (void)flags, (void)parent, (void)key, (void)index, (void)context;
+    char *text =
+        json_object_is_type(value, json_type_double) ? json_object_get_userdata(value) : NULL;
+    char *suffix = text ? strchr(text, 'E') : NULL;
+    if (suffix && strcmp(suffix, float_suffix) == 0)
+        *suffix = '\0';
+    return JSON_C_VISIT_RETURN_CONTINUE;
+}
+
+/* Feeds those characters as UTF-8 instead, and those integers as floats, of which the first ends
+ * at `integer_end`. *end is how far the text was read. */
+static json_object *feed(json_tokener *tokener, const char *text, size_t length, size_t integer_end,
+                         size_t *end)
 {
     int32_t code = 0;
     size_t pair = find_misread_pair(text, 0, length, &code);
-    size_t integer_end = find_huge_integer_end(text, 0, length);
     for (size_t start = 0;;) {
         const size_t stop = pair < integer_end ? pair : integer_end;
         json_object *parsed = json_tokener_parse_ex(tokener, text + start, (int)(stop - start));
@@ -90,7 +110,7 @@ static json_object *feed(json_tokener *tokener, const char *text, size_t length,
         if (stop == length || json_tokener_get_error(tokener) != json_tokener_continue)
             return parsed;
         if (stop == integer_end) {
-            parsed = json_tokener_parse_ex(tokener, ".0", 2);
+            parsed = json_tokener_parse_ex(tokener, float_suffix, sizeof float_suffix - 1);
             start = stop;
             integer_end = find_huge_integer_end(text, start, length);
         } else {
@@ -142,7 +162,8 @@ tenon_status json_parse(const char *text, size_t length, json_object **root, ten
 
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     size_t end = 0;
-    json_object *parsed = feed(tokener, text, length, &end);
+    const size_t integer_end = find_huge_integer_end(text, 0, length);
+    json_object *parsed = feed(tokener, text, length, integer_end, &end);
     const enum json_tokener_error cause = json_tokener_get_error(tokener);
     json_tokener_free(tokener);
 
@@ -154,6 +175,8 @@ tenon_status json_parse(const char *text, size_t length, json_object **root, ten
         json_object_put(parsed);
         return TENON_FAIL(error, TENON_ERROR_INVALID, "the JSON must be an object, in { }");
     }
+    if (integer_end < length)
+        (void)json_c_visit(parsed, 0, drop_suffix, NULL);
     *root = parsed;
     return TENON_OK;
 }

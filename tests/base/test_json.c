@@ -53,7 +53,7 @@ static void refuses_a_wrong_value_only_when_it_is_read(void **state)
     json_object_put(root);
 }
 
-static void an_integer_beyond_64_bits_keeps_its_size(void **state)
+static void an_integer_beyond_64_bits_keeps_its_size_and_digits(void **state)
 {
     (void)state;
     static const struct {
@@ -80,6 +80,7 @@ static void an_integer_beyond_64_bits_keeps_its_size(void **state)
         for (size_t j = 0; j < ARRAY_LENGTH(found); j++) {
             assert_int_equal(json_object_get_type(found[j]), numbers[i].type);
             assert_true(json_object_get_double(found[j]) == strtod(number, NULL));
+            assert_string_equal(json_object_to_json_string(found[j]), number);
         }
         (void)snprintf(text, sizeof text, "\" %s \U0002D800\\", number);
         assert_string_equal(json_object_get_string(json_member(root, "b")), text);
@@ -109,7 +110,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_members_and_keeps_defaults),
         cmocka_unit_test(refuses_a_wrong_value_only_when_it_is_read),
-        cmocka_unit_test(an_integer_beyond_64_bits_keeps_its_size),
+        cmocka_unit_test(an_integer_beyond_64_bits_keeps_its_size_and_digits),
         TEST_IN_FOLDER(names_the_file_and_line_of_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
