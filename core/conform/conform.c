@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/dtype.h"
+#include "config/text.h"
 #include "conform/combination.h"
 
 #include <limits.h>
@@ -197,6 +198,25 @@ static tenon_status run_case(const suite *s, const conform_case *c)
     return TENON_OK;
 }
 
+static bool is_case(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
+        for (const conform_case *c = case_lists[i]; c->name; c++)
+            if (strcmp(c->name, name) == 0)
+                return true;
+    return false;
+}
+
+/* A case's whole name selects it alone, even if other names contain it. */
+static bool is_selected(const char *filter, const char *name)
+{
+    char part[PATH_MAX];
+    for (const char *rest = filter; text_next_item(&rest, ',', part);)
+        if (is_case(part) ? strcmp(name, part) == 0 : conform_name_matches(part, name))
+            return true;
+    return !filter;
+}
+
 tenon_status conform_run(const backend_device *target, const conform_options *options,
                          conform_totals *totals, tenon_error *error)
 {
@@ -206,7 +226,7 @@ tenon_status conform_run(const backend_device *target, const conform_options *op
     TENON_TRY(report_unclaimed_types(&s));
     for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
         for (const conform_case *c = case_lists[i]; c->name; c++)
-            if (conform_name_matches(options->cases, c->name))
+            if (is_selected(options->cases, c->name))
                 TENON_TRY(run_case(&s, c));
     if (totals->passed + totals->failed == 0)
         return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
