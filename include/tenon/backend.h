@@ -185,8 +185,8 @@ typedef struct tenon_verdict {
     uint32_t block_size;
     char reason[256];
     char warning[256]; /* not empty: shown if this plugin is chosen without being named */
-    /* This code was never tested on such a device. The core shows `reason`, and runs a short
-     * conformance check before it loads a model. */
+    /* This plugin has never run on this vendor's hardware. The core shows `reason`, and runs a
+     * short conformance check before it loads a model. */
     bool is_unproven;
 } tenon_verdict;
 

@@ -3,7 +3,8 @@
  * Versions. A struct that starts with `size` only grows at its end. Whoever allocates one sets
  * `size`, and the other side touches only the fields within it.
  *
- * Errors. A call that fails returns a status and leaves one sentence in `error`.
+ * Errors. A call that fails returns a status and leaves one sentence in `error`, which is
+ * never NULL.
  *
  * Threads. One thread at a time drives an engine. Calls that take a const engine are safe on any
  * thread at any time.
@@ -144,6 +145,7 @@ typedef const uint32_t *tenon_token_filter(void *context, uint32_t completion,
 
 /* ---- Requests ---- */
 
+/* Every version accepts this much, and a later one may accept more. */
 #define TENON_MAX_COMPLETIONS 128
 #define TENON_MAX_STOP_TOKENS 256
 #define TENON_MAX_STOP_STRINGS 64

@@ -6,10 +6,20 @@ import re
 import subprocess
 import unittest
 
-from program import ProgramTest
+from program import SOURCE_DIR, ProgramTest
 
 
 class Dispatch(ProgramTest):
+    def test_every_released_command_keeps_its_flags(self) -> None:
+        kept = (SOURCE_DIR / "tests/cli/kept_flags.txt").read_text().split("\n\n")[1:]
+        self.assertGreater(len(kept), 1)
+        for paragraph in kept:
+            commands, flags = paragraph.split(":")
+            for command in commands.split(","):
+                text = self.tenon(*command.split(), "--help").stdout
+                listed = re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+                self.assertEqual(set(flags.split()) - set(listed), set(), command)
+
     def test_every_command_has_help_that_fits_a_terminal(self) -> None:
         names = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  ", self.tenon("--help").stdout, re.MULTILINE)
         self.assertLessEqual({"probe", "config"}, set(names))
