@@ -155,16 +155,21 @@ static void check_wide_ffn(trial *t, product_spec spec, uint32_t rows)
     product_check(t, spec);
 }
 
+/* FP8 with a scale for each row of the weight. */
+static const test_weight_format by_row = {TENON_DTYPE_FP8_E4M3FN, 1, WHOLE,
+                                          .input_scaling = TENON_INPUT_PER_ROW};
+static const test_weight_format by_row_static = {TENON_DTYPE_FP8_E4M3FN, 1, WHOLE,
+                                                 .input_scaling = TENON_INPUT_STATIC};
+
 static void wide_fp8(trial *t)
 {
     const tenon_dtype fp8 = TENON_DTYPE_FP8_E4M3FN;
     const test_weight_format tensor = {fp8, WHOLE, WHOLE, .input_scaling = TENON_INPUT_STATIC};
-    const test_weight_format row = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW};
     const test_weight_format block = {fp8, 128, 128, .input_scaling = TENON_INPUT_PER_GROUP};
     check_wide(t, tensor, 128, 6144, 256);
-    check_wide(t, row, 128, 6144, 256);
-    check_wide(t, row, 256, 4096, 530);
-    check_wide(t, row, 4096, 2048, 128);
+    check_wide(t, by_row, 128, 6144, 256);
+    check_wide(t, by_row, 256, 4096, 530);
+    check_wide(t, by_row, 4096, 2048, 128);
     check_wide(t, block, 4096, 4096, 64);
     check_wide_ffn(t, (product_spec){256, .ffn_size = 4608, NORMED, .format = tensor}, 530);
     check_wide_ffn(t, (product_spec){128, .ffn_size = 4608, NORMED, .format = block}, 500);
@@ -180,32 +185,26 @@ static void fp8_widths(trial *t)
     for (uint32_t i = 0; i < ARRAY_LENGTH(sizes); i += t->quick ? 4 : 1) {
         const uint32_t counts[] = {full_rows(t, sizes[i].rows), 0};
         const uint32_t width = full_size(t, sizes[i].width);
-        product_spec spec = {i % 2 ? 512 : 384,
-                             {width},
-                             .has_bias = i % 3 == 0,
-                             .row_counts = counts,
-                             .format = {TENON_DTYPE_FP8_E4M3FN, 1, WHOLE}};
-        spec.format.input_scaling = i % 2 ? TENON_INPUT_STATIC : TENON_INPUT_PER_ROW;
-        product_check(t, spec);
-
-        spec.format.input_scaling = i % 4 == 3 ? TENON_INPUT_PER_ROW : TENON_INPUT_STATIC;
+        product_check(t, (product_spec){i % 2 ? 512 : 384,
+                                        {width},
+                                        .has_bias = i % 3 == 0,
+                                        .row_counts = counts,
+                                        .format = i % 2 ? by_row_static : by_row});
         product_check(t, (product_spec){384, .ffn_size = divide_up(width, 32) * 16, NORMED,
-                                        .row_counts = counts, .format = spec.format});
+                                        .row_counts = counts,
+                                        .format = i % 4 == 3 ? by_row : by_row_static});
     }
 }
 
 /* Enough that a processor takes the largest tiles, or several in turn. */
 static void fp8_tiles(trial *t)
 {
-    const tenon_dtype fp8 = TENON_DTYPE_FP8_E4M3FN;
-    const test_weight_format fixed = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_STATIC};
-    const test_weight_format row = {fp8, 1, WHOLE, .input_scaling = TENON_INPUT_PER_ROW};
-    check_wide(t, row, 384, 4408, 250);
-    check_wide(t, row, 384, 17208, 187);
-    check_wide(t, row, 384, 19408, 187);
-    check_wide(t, fixed, 640, 13008, 187);
-    check_wide(t, row, 768, 15008, 250);
-    check_wide_ffn(t, (product_spec){384, .ffn_size = 12816, NORMED, .format = fixed}, 250);
+    check_wide(t, by_row, 384, 4408, 250);
+    check_wide(t, by_row, 384, 17208, 187);
+    check_wide(t, by_row, 384, 19408, 187);
+    check_wide(t, by_row_static, 640, 13008, 187);
+    check_wide(t, by_row, 768, 15008, 250);
+    check_wide_ffn(t, (product_spec){384, .ffn_size = 12816, NORMED, .format = by_row_static}, 250);
 }
 
 /* ---- Experts ---- */

@@ -212,7 +212,7 @@ static bool is_selected(const char *filter, const char *name)
 {
     char part[PATH_MAX];
     for (const char *rest = filter; text_next_item(&rest, ',', part);)
-        if (is_case(part) ? strcmp(name, part) == 0 : conform_name_matches(part, name))
+        if (is_case(part) ? strcmp(name, part) == 0 : strstr(name, part) != NULL)
             return true;
     return !filter;
 }

@@ -42,7 +42,7 @@ static uint32_t token_tiles(const tiling_problem *problem, uint32_t tokens)
 }
 
 /* FP8 with scales for whole rows, on Hopper. It has a model of its own, fitted to an H100's and an
- * H200's times for every tiling, since it has many shapes that come close to each other. */
+ * H200's times for likely tilings, since it has many shapes that come close to each other. */
 static bool is_fitted(const tiling_problem *problem)
 {
     return problem->is_hopper && problem->slab->format == FORMAT_FP8;

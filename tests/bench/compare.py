@@ -136,9 +136,9 @@ def run(args: argparse.Namespace, cards: Json, peers: Peers) -> list[Json]:
     print(f"{card}. {table.limits_text(stored['limits'])}", flush=True)
 
     caveats = ["unchecked"] * args.no_check + ["peers from an earlier run"] * args.reuse_peers
-    bare = Program(args.program, ["--backend", str(args.bare_plugin)], [], args.timeout)
-    if args.backend != "cuda-sm90":
-        bare = None
+    bare_flags = ["--backend", str(args.bare_plugin)]
+    has_bare = args.backend == "cuda-sm90"
+    bare = Program(args.program, bare_flags, [], args.timeout) if has_bare else None
     setup = Setup(programs[False], bare, peers, card, args.models, args.waves, args.scratch)
     records: list[Json] = []
     for name, group in groups.items():

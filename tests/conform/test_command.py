@@ -64,9 +64,8 @@ class Conform(ProgramTest):
         self.assertNotEqual(spent(*alone), spent(*alone, "--seed", "1"))
 
     def test_a_whole_name_selects_no_case_that_contains_it(self) -> None:
-        words = ["conform", "--backend", "cpu", "--quick", "--json", "--cases"]
         for part, wanted in [("weights.fp8", 1), ("weights.fp", 3)]:
-            results = json.loads(self.tenon(*words, part).stdout)["results"]
+            results = self.report("--quick", "--cases", part)["results"]
             self.assertEqual(len({each["case"] for each in results} - {"*"}), wanted)
 
     def test_skips_are_listed_with_their_reason(self) -> None:

@@ -49,9 +49,7 @@ struct fp8_multiplier {
 
     DEVICE static void promote(tile_sums &sums, const tile_sums &fresh)
     {
-#pragma unroll
-        for (uint32_t i = 0; i < sizeof sums / sizeof(float); i++)
-            sums[i / 4][i % 4] += fresh[i / 4][i % 4];
+        add_sums(sums, fresh);
         pin(sums);
     }
 

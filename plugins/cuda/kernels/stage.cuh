@@ -8,6 +8,14 @@
 
 constexpr uint32_t LOADING_WARPS = 4, MULTIPLYING_WARPS = TILE_ROWS / 16;
 
+template <uint32_t TILES>
+DEVICE void add_sums(float (&sums)[TILES][4], const float (&fresh)[TILES][4])
+{
+#pragma unroll
+    for (uint32_t i = 0; i < 4 * TILES; i++)
+        sums[i / 4][i % 4] += fresh[i / 4][i % 4];
+}
+
 template <weight_format FORMAT_, tenon_dtype DTYPE_, uint32_t STACK_, uint32_t TOKENS_,
           bool ONE_SET = false, bool FEW_TOKENS = false>
 struct product_stage {
@@ -77,19 +85,17 @@ struct product_stage {
     /* FP8 tensor cores keep only about 14 bits of a sum, so each stage's joins the rest here. */
     DEVICE void promote(tile_sums &sums, const tile_sums &fresh, float2 block_scales) const
     {
+        if constexpr (FORMAT == FORMAT_FP8_BLOCK) {
 #pragma unroll
-        for (uint32_t i = 0; i < TOKENS / 8; i++) {
-            if constexpr (FORMAT == FORMAT_FP8_BLOCK) {
+            for (uint32_t i = 0; i < TOKENS / 8; i++) {
                 const float2 of_tokens = pointer<float2>(input_scales())[i * 4 + lane_index() % 4];
                 sums[i][0] += fresh[i][0] * (block_scales.x * of_tokens.x);
                 sums[i][1] += fresh[i][1] * (block_scales.x * of_tokens.y);
                 sums[i][2] += fresh[i][2] * (block_scales.y * of_tokens.x);
                 sums[i][3] += fresh[i][3] * (block_scales.y * of_tokens.y);
-            } else {
-#pragma unroll
-                for (int j = 0; j < 4; j++)
-                    sums[i][j] += fresh[i][j];
             }
+        } else {
+            add_sums(sums, fresh);
         }
     }
 };
