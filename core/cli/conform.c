@@ -40,7 +40,8 @@ static const setting_row flag_rows[] = {
      .type = SETTING_TEXT,
      .offset = offsetof(conform_flags, cases),
      .placeholder = "PART,...",
-     .help = "Run only the cases whose names contain one of these, such as attention,graph."},
+     .help = "Run only the cases whose names contain one of these, such as attention,graph. A "
+             "whole name selects only that case."},
     {.name = "dtype",
      .type = SETTING_CHOICE,
      .offset = offsetof(conform_flags, dtype),
