@@ -28,6 +28,7 @@ extern const conform_case device_cases[];
 extern const conform_case cache_cases[];
 extern const conform_case attention_cases[];
 extern const conform_case gemm_cases[];
+extern const conform_case sweep_cases[];
 extern const conform_case token_cases[];
 extern const conform_case step_cases[];
 

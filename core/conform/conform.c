@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const conform_case *const case_lists[] = {
-    device_cases, gemm_cases, cache_cases, attention_cases, token_cases, step_cases,
+    device_cases, gemm_cases, cache_cases, attention_cases, token_cases, step_cases, sweep_cases,
 };
 
 typedef struct suite {

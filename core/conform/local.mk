@@ -10,6 +10,7 @@ libcore_la_SOURCES += \
 	core/conform/cases_device.c \
 	core/conform/cases_gemm.c \
 	core/conform/cases_step.c \
+	core/conform/cases_sweep.c \
 	core/conform/cases_token.c \
 	core/conform/combination.c core/conform/combination.h \
 	core/conform/conform.c core/conform/conform.h \
@@ -25,5 +26,6 @@ libcore_la_SOURCES += \
 	core/conform/sampled_row.c core/conform/sampled_row.h \
 	core/conform/sampler.c core/conform/sampler.h \
 	core/conform/start_check.c core/conform/start_check.h \
+	core/conform/sweep.h \
 	core/conform/trial.c core/conform/trial.h \
 	core/conform/weight.c core/conform/weight.h

@@ -167,9 +167,10 @@ static const tenon_weight_part *create_part(trial *t, part_job job, uint32_t row
         .column_order = column_order,
         .input_scaling = format->input_scaling,
     };
+    const bool may_differ = job.first_row && !format->has_one_input_scale;
     if (format->input_scaling == TENON_INPUT_STATIC)
         job.part->input_scale =
-            TEST_WEIGHT_INPUT_SCALE * (float)(job.first_row ? trial_between(t, 1, 2) : 1);
+            TEST_WEIGHT_INPUT_SCALE * (float)(may_differ ? trial_between(t, 1, 2) : 1);
 
     const size_t offset = trial_between(t, 0, 3), bytes = offset + rows * job.part->row_bytes;
     uint8_t *memory = memset(trial_alloc(t, bytes, 1), 0xFF, bytes);

@@ -14,6 +14,7 @@ typedef struct test_weight_format {
     uint32_t scale_rows, scale_columns; /* or TEST_WEIGHT_WHOLE */
     tenon_input_scaling input_scaling;
     bool has_zeros, shuffled;
+    bool has_one_input_scale; /* for all parts, so that a plugin may multiply them as one */
 } test_weight_format;
 
 typedef struct test_weight_spec {

@@ -50,14 +50,9 @@ uint32_t product_tile_tokens(const tenon_device *device, const weight_slab *slab
     return problem.shapes[tiling_choose(&problem).shape_index].tokens;
 }
 
-/* cuBLASLt writes whole padded rows, so it serves only a slab that is all of a dense weight. On
- * Hopper our kernels measure faster while the weights' traffic is the limit, and in FP8 throughout.
- */
 static bool prefers_blas(const tenon_device *device, const weight_slab *slab, uint32_t rows)
 {
-    const bool is_hopper = device->gpu.kernel_capability == CAPABILITY_HOPPER;
-    return slab->is_whole && slab->format == FORMAT_HALF &&
-           (!is_hopper || rows > (slab->is_interleaved ? 64 : 32));
+    return tiling_prefers_blas(slab, rows, device->gpu.kernel_capability == CAPABILITY_HOPPER);
 }
 
 bool product_can_gate(const tenon_device *device, const weight_slab *slab, uint32_t rows)

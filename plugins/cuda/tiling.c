@@ -171,6 +171,15 @@ static bool suits(const tiling_problem *problem, product_shape shape)
     return (is_usual(shape) || problem->slab->is_whole) && !is_oversized(problem, shape);
 }
 
+/* cuBLASLt writes whole padded rows, so it serves only a slab that is all of a dense weight. On
+ * Hopper our kernels measure faster while the weights' traffic is the limit. FP8 stays with them:
+ * they are faster at most counts of rows, and apply the scales and the gate as they store. */
+bool tiling_prefers_blas(const weight_slab *slab, uint32_t rows, bool is_hopper)
+{
+    return slab->is_whole && slab->format == FORMAT_HALF &&
+           (!is_hopper || rows > (slab->is_interleaved ? 64 : 32));
+}
+
 tiling tiling_choose(const tiling_problem *problem)
 {
     tiling best = {0};

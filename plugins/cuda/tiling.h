@@ -20,6 +20,9 @@ typedef struct tiling {
     uint32_t stages, stages_in_flight, stage_bytes, shared_bytes, max_sharers;
 } tiling;
 
+/* Whether cuBLASLt multiplies, so that there is nothing to choose. */
+bool tiling_prefers_blas(const weight_slab *slab, uint32_t rows, bool is_hopper);
+
 tiling tiling_choose(const tiling_problem *problem);
 
 #endif

@@ -37,17 +37,16 @@ class Group:
     is_capped: bool = False  # runs on cuda-sm80 held to compute capability 8.0
 
 
-DENSE = ("attention.mixed", "chain.plain")
-FP8_TILINGS = ("weights.wide_fp8", "weights.fp8_widths", "weights.fp8_tiles")  # at full size
-FP8 = ("attention.mixed", "chain.fp8_weights", *FP8_TILINGS)
+DENSE = ("attention.mixed", "chain.plain", "sweep.unquantized")
+FP8 = ("attention.mixed", "chain.fp8_weights", "sweep.fp8_static")
 GROUPS = {
     "decode": Group(kernel_rows.decode, ("attention.decode",)),
     "sm80": Group(kernel_rows.capped_decode, ("attention.decode",), is_capped=True),
     "prefill": Group(kernel_rows.prefill, ("attention.prefill", "attention.many_prompts")),
-    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", *FP8_TILINGS)),
-    "int4": Group(kernel_rows.int4_products, ("weights.integer",)),
+    "fp8": Group(kernel_rows.fp8_products, ("weights.fp8", "sweep.fp8_by_row")),
+    "int4": Group(kernel_rows.int4_products, ("weights.integer", "sweep.integer")),
     "routed": Group(kernel_rows.routed, ("routed.fp8",)),
-    "step": Group(model_rows.steps, (*DENSE, *FP8, "chain.integer_weights")),
+    "step": Group(model_rows.steps, (*DENSE, *FP8, "chain.integer_weights", "sweep.integer")),
     "memory": Group(model_rows.weight_memory, ()),
     "cache-latency": Group(model_rows.cache_latency, DENSE),
     "cache-throughput": Group(model_rows.cache_throughput, DENSE),
@@ -100,7 +99,8 @@ def save(path: Path, cards: Json) -> None:
 
 def failed_checks(program: Program, groups: list[Group]) -> dict[str, str]:
     cases = {case for group in groups for case in group.checks}
-    quick, full = sorted(cases - {*FP8_TILINGS}), sorted(cases & {*FP8_TILINGS})
+    full = sorted(case for case in cases if case.startswith("sweep."))  # quick ones are too small
+    quick = sorted(cases - {*full})
     runs = [([case], []) for case in full] + [(quick, ["--quick"])] * bool(quick)
     with ThreadPoolExecutor() as pool:  # nearly all of their time is the host's
         causes = pool.map(lambda each: program.failed_checks(*each), runs)

@@ -40,8 +40,7 @@ class Compare(ProgramTest):
         self.write("results.json", json.dumps({CARD: stored}))
 
     def set_conformance(self, outcome: str) -> None:
-        products = ("fp8", "fp8_tiles", "fp8_widths", "wide_fp8")
-        cases = ("attention.decode", *(f"weights.{case}" for case in products))
+        cases = ("attention.decode", "weights.fp8", "sweep.fp8_by_row")
         results = [{"case": case, "outcome": outcome, "detail": "a wrong | key"} for case in cases]
         self.write("conform.json", json.dumps({"results": results}))
 

@@ -1,16 +1,10 @@
 /* Whatever tiling is chosen for a random product, the kernels must be able to run it. */
 #include "base/random.h"
-#include "cuda/kernels/product_shapes.h"
-#include "cuda/tiling.h"
+#include "cuda_shapes.h"
 
 #include <setjmp.h>
 
 #include <cmocka.h>
-
-static const product_shape ampere[MAX_PRODUCT_SHAPES] = {AMPERE_SHAPES(LIST_PLAIN)};
-static const product_shape hopper[MAX_PRODUCT_SHAPES] = {HOPPER_SHAPES(LIST_PLAIN)};
-static const product_shape hopper_fp8[MAX_PRODUCT_SHAPES] = {HOPPER_FP8_SHAPES(LIST_PLAIN)
-                                                                 FLIPPED_SHAPES(LIST_FLIPPED)};
 
 /* From 1 to 2^bits, with small ones as likely as large. */
 static uint32_t any_size(random_stream *random, uint32_t bits)
@@ -25,6 +19,11 @@ static weight_slab any_slab(random_stream *random, uint32_t expert_count)
         {.dtype = TENON_DTYPE_FP8_E4M3FN,
          .scale_columns = UINT32_MAX,
          .input_scaling = TENON_INPUT_PER_ROW},
+        {.dtype = TENON_DTYPE_FP8_E4M3FN,
+         .scale_rows = 128,
+         .scale_columns = 128,
+         .input_scaling = TENON_INPUT_PER_GROUP},
+        {.dtype = TENON_DTYPE_FP8_E4M3FN, .scale_columns = UINT32_MAX},
         {.dtype = TENON_DTYPE_UINT4, .scale_columns = 128},
         {.dtype = TENON_DTYPE_UINT8, .scale_columns = 16},
     };
@@ -44,9 +43,7 @@ static weight_slab any_slab(random_stream *random, uint32_t expert_count)
 static void use_slab(tiling_problem *problem, const weight_slab *slab)
 {
     problem->slab = slab;
-    problem->shapes = !problem->is_hopper          ? ampere
-                      : slab->format == FORMAT_FP8 ? hopper_fp8
-                                                   : hopper;
+    problem->shapes = shapes_of(slab->format, problem->is_hopper);
 }
 
 static tiling_problem any_problem(random_stream *random, const weight_slab *slab)
