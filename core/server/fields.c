@@ -57,8 +57,14 @@ static double number_of(const json_object *value)
 
 static bool is_whole_within(const json_object *value, int64_t lowest, int64_t highest)
 {
+    /* json_object_get_int64 clamps, and a double cannot tell the limits from what lies just past.
+     */
     const double number = number_of(value);
-    return number == floor(number) && number >= (double)lowest && number <= (double)highest;
+    const bool fits = json_object_is_type(value, json_type_int)
+                          ? json_object_get_uint64(value) <= INT64_MAX
+                          : number == floor(number) && fabs(number) < 0x1p63;
+    return fits && json_object_get_int64(value) >= lowest &&
+           json_object_get_int64(value) <= highest;
 }
 
 bool field_integer(fields *self, const char *name, int64_t lowest, int64_t highest, int64_t *value)

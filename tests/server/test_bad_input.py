@@ -19,7 +19,7 @@ BAD_IN_BOTH = {
     "min_p": [2],
     "n": [0, 129, True],
     "best_of": [2],
-    "seed": ["1", 2**64],
+    "seed": ["1", 2**63, 2.0**63, -(2**63) - 1, 2**64],
     "max_tokens": [0, -1, 2**32, MAX_LENGTH],
     "min_tokens": [3],
     "frequency_penalty": [3],

@@ -186,6 +186,12 @@ class Protocol(ServerCase):
             seen.add(tuple(expected))
         self.assertEqual(len(seen), 8)
 
+    def test_every_seed_of_64_bits_is_its_own(self) -> None:
+        seeds = (-(2**63), 1 - 2**63, 2**63 - 2, 2**63 - 1)
+        fields = {"prompt": "x", "temperature": 2, "max_tokens": 20}
+        texts = {self.complete(seed=seed, **fields)["text"] for seed in seeds}
+        self.assertEqual(len(texts), len(seeds))
+
     def test_choices_share_their_prompt(self) -> None:
         hits = self.server.metric("vllm:prefix_cache_hits_total")
         body = {"prompt": "shared " * 23, "n": 4, "seed": 1}
