@@ -4,6 +4,10 @@
 #include "cli/bench/kernel_timer.h"
 #include "cli/command.h"
 #include "cli/engine_report.h"
+#include "config/text.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #define WHOLE TEST_WEIGHT_WHOLE
 /* A usual row beyond this would take the host minutes. */
@@ -88,6 +92,7 @@ static const named_format formats[] = {
 typedef struct kernel_run {
     const backend_device *backend;
     const kernel_flags *flags;
+    bool *has_matched; /* for each part of --cases */
     uint32_t printed, failed, too_large;
     bool faulted;
     char refusal[256]; /* the first reason that the plugin gave */
@@ -137,9 +142,19 @@ static bool has_custom_shape(const kernel_flags *flags)
     return flags->attention.context_length || flags->rows || flags->weight_rows;
 }
 
+static bool match_cases(kernel_run *run, const char *name)
+{
+    bool matches = !run->flags->cases, *has_matched = run->has_matched;
+    char part[PATH_MAX];
+    for (const char *rest = run->flags->cases; text_next_item(&rest, ',', part); has_matched++)
+        if (strstr(name, part))
+            matches = *has_matched = true;
+    return matches;
+}
+
 static bool is_selected(kernel_run *run, const char *name, kernel_work work)
 {
-    if (!conform_name_matches(run->flags->cases, name))
+    if (!match_cases(run, name))
         return false;
     const bool too_large =
         run->backend->info.is_host && !has_custom_shape(run->flags) && work.flops > MOST_HOST_FLOPS;
@@ -299,28 +314,50 @@ static tenon_status complete_flags(kernel_flags *flags, tenon_error *error)
     return TENON_OK;
 }
 
+static tenon_status conclude(const kernel_run *run, tenon_error *error)
+{
+    if (run->too_large)
+        log_write(TENON_LOG_NOTICE,
+                  "left out %u rows that would take the host minutes; --rows and --context-len "
+                  "time any shape",
+                  run->too_large);
+    if (run->failed)
+        return TENON_FAIL(error, TENON_ERROR_DEVICE, "%u shapes could not be timed", run->failed);
+    if (!run->printed)
+        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "nothing was timed: %s",
+                          run->refusal[0] ? run->refusal : "--cases leaves no row");
+
+    const bool *has_matched = run->has_matched;
+    char part[PATH_MAX];
+    for (const char *rest = run->flags->cases; text_next_item(&rest, ',', part); has_matched++)
+        if (!*has_matched)
+            return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED,
+                              "--cases: no row that this plugin can run has \"%s\" in its name; "
+                              "correct or remove that part",
+                              part);
+    return TENON_OK;
+}
+
 static tenon_status run(const tenon_settings *settings, const void *values, tenon_error *error)
 {
     kernel_flags flags = *(const kernel_flags *)values;
     TENON_TRY(complete_flags(&flags, error));
+    const size_t most_parts = 1 + (flags.cases ? strlen(flags.cases) : 0);
+    bool *has_matched = calloc(most_parts, sizeof *has_matched);
+    if (!has_matched)
+        return FAIL_NO_MEMORY(error, "the parts of --cases");
+
     const tenon_requirements needs = {.size = sizeof needs, .model_dtype = TENON_DTYPE_BFLOAT16};
     backend_device *backend = NULL;
-    TENON_TRY(backend_open(settings, &needs, &backend, error));
-    kernel_run state = {.backend = backend, .flags = &flags};
-    run_rows(&state);
-    backend_close(backend);
-
-    if (state.too_large)
-        log_write(TENON_LOG_NOTICE,
-                  "left out %u rows that would take the host minutes; --rows and --context-len "
-                  "time any shape",
-                  state.too_large);
-    if (state.failed)
-        return TENON_FAIL(error, TENON_ERROR_DEVICE, "%u shapes could not be timed", state.failed);
-    if (!state.printed)
-        return TENON_FAIL(error, TENON_ERROR_UNSUPPORTED, "nothing was timed: %s",
-                          state.refusal[0] ? state.refusal : "--cases leaves no row");
-    return TENON_OK;
+    tenon_status status = backend_open(settings, &needs, &backend, error);
+    if (status == TENON_OK) {
+        kernel_run state = {.backend = backend, .flags = &flags, .has_matched = has_matched};
+        run_rows(&state);
+        backend_close(backend);
+        status = conclude(&state, error);
+    }
+    free(has_matched);
+    return status;
 }
 
 static const char *const engine_settings[] = {"dtype", "kv_cache_dtype", "block_size", NULL};

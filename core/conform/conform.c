@@ -20,19 +20,6 @@ typedef struct suite {
     bool claimed_plainly[COMBINATIONS]; /* with no feature */
 } suite;
 
-bool conform_name_matches(const char *filter, const char *name)
-{
-    if (!filter)
-        return true;
-    for (const char *part = filter; *part; part += strspn(part, ",")) {
-        const size_t length = strcspn(part, ",");
-        if (length && memmem(name, strlen(name), part, length))
-            return true;
-        part += length;
-    }
-    return false;
-}
-
 static void report(const suite *s, const conform_result *result)
 {
     s->totals->passed += result->outcome == CONFORM_PASSED;
@@ -217,11 +204,33 @@ static bool is_selected(const char *filter, const char *name)
     return !filter;
 }
 
+static bool selects_any(const char *part)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
+        for (const conform_case *c = case_lists[i]; c->name; c++)
+            if (strstr(c->name, part))
+                return true;
+    return false;
+}
+
+static tenon_status check_filter(const char *filter, tenon_error *error)
+{
+    char part[PATH_MAX];
+    for (const char *rest = filter; text_next_item(&rest, ',', part);)
+        if (!selects_any(part))
+            return TENON_FAIL(error, TENON_ERROR_SETTING,
+                              "--cases: no case has \"%s\" in its name; a run with --quick and "
+                              "--verbose lists the names",
+                              part);
+    return TENON_OK;
+}
+
 tenon_status conform_run(const backend_device *target, const conform_options *options,
                          conform_totals *totals, tenon_error *error)
 {
     suite s = {target, options, totals, .error = error};
     *totals = (conform_totals){0};
+    TENON_TRY(check_filter(options->cases, error));
     TENON_TRY(find_plain_claims(&s));
     TENON_TRY(report_unclaimed_types(&s));
     for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)

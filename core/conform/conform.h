@@ -38,12 +38,9 @@ typedef struct conform_totals {
     uint32_t passed, failed, skipped;
 } conform_totals;
 
-/* Failed cases only count in `totals`. The call itself fails if no case ran, or if the device
- * faulted. */
+/* Failed cases only count in `totals`. The call itself fails if a part of `cases` is in no name, if
+ * no case ran, or if the device faulted. */
 tenon_status conform_run(const backend_device *target, const conform_options *options,
                          conform_totals *totals, tenon_error *error);
-
-/* Whether `name` contains one of the comma-separated parts of `filter`, or that is NULL. */
-bool conform_name_matches(const char *filter, const char *name);
 
 #endif

@@ -81,10 +81,10 @@ class Loading(ProgramTest):
         self.add("elsewhere/cpu")
         self.environment |= {"TENON_PLUGIN_PATH": "", "FAKE_PROBE_TRACE": "trace"}
         for name, count, status, *words in [
-            ("cpu", 1, 1, "conform", "--cases", "none"),
-            ("cpu", 2, 1, "conform", "--cases", "none", "--probe-isolation", "always"),
-            ("cpu", 2, 1, "conform", "--cases", "none", "--plugin-path", "elsewhere"),
-            ("acme", 2, 1, "conform", "--cases", "none"),
+            ("cpu", 1, 2, "conform", "--cases", "none"),
+            ("cpu", 2, 2, "conform", "--cases", "none", "--probe-isolation", "always"),
+            ("cpu", 2, 2, "conform", "--cases", "none", "--plugin-path", "elsewhere"),
+            ("acme", 2, 2, "conform", "--cases", "none"),
             ("cpu", 2, 0, "probe"),
             ("acme", 0, 0, "probe", "--backend", "cpu"),
             ("acme", 0, 0, "config"),

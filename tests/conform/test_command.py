@@ -87,10 +87,15 @@ class Conform(ProgramTest):
             self.assertEqual(reasons, wanted | {"cache None": "an unusual model"})
 
     def test_it_fails_if_nothing_ran(self) -> None:
-        for words in (["--cases", "nonesuch"], ["--cases", "graph"], ["--head-size", "72"]):
+        for words in (["--cases", "graph"], ["--head-size", "72"]):
             with self.subTest(words):
                 result = self.tenon("conform", *CPU, *words, status=1)
                 self.assert_mentions(result.stderr, "no case ran")
+
+    def test_a_mistyped_part_is_refused_before_any_case(self) -> None:
+        result = self.tenon("conform", *CPU, "--cases", "device.memory,atention", status=2)
+        self.assert_mentions(result.stderr, '"atention"')
+        self.assert_mentions(result.stdout, "0 passed")
 
 
 class BenchKernels(ProgramTest):
@@ -116,6 +121,10 @@ class BenchKernels(ProgramTest):
     def test_cases_choose_among_the_usual_rows(self) -> None:
         names = ["decode/bfloat16/1x1024/32q8kv128", "linear/int4/o/1_rows"]
         self.assertEqual(list(self.rows("--cases", ",".join(names))), names)
+
+    def test_a_mistyped_part_fails_the_run(self) -> None:
+        words = ["bench", "kernels", *CPU, *SMALL, "--cases", "linear/int4/o/1_rows, decoed"]
+        self.assert_mentions(self.tenon(*words, status=1).stderr, '"decoed"')
 
     def test_a_plugin_with_graphs_is_timed_through_one(self) -> None:
         plugin = ["--backend", BUILD_DIR / "tests/engine/.libs/lagging.so"]
