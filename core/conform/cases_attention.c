@@ -176,7 +176,7 @@ static void many_sequences(trial *t)
 static void many_prompts(trial *t)
 {
     test_sequence sequences[170];
-    const uint32_t count = t->quick || t->target->info.is_host ? 6 : ARRAY_LENGTH(sequences);
+    const uint32_t count = trial_stays_small(t) ? 6 : ARRAY_LENGTH(sequences);
     for (uint32_t s = 0; s < count; s++) {
         sequences[s].rows = s % 40 == 5 ? trial_between(t, 60, 70) : trial_between(t, 2, 4);
         sequences[s].length = sequences[s].rows + trial_between(t, 0, s % 5 == 0 ? 300 : 20);

@@ -124,11 +124,9 @@ static void integer_weights(trial *t)
     product_check(t, (product_spec){37, {19}, .format = formats[1]});
 }
 
-/* Sizes that fill an accelerator may call for other kernels and schedules. The host would only
- * take longer over them. */
 static uint32_t full_size(const trial *t, uint32_t size)
 {
-    return t->quick || t->target->info.is_host ? size / 32 : size;
+    return trial_stays_small(t) ? size / 32 : size;
 }
 
 /* A tolerance comes from the reference's own errors, and a few rows would show too few of them. */

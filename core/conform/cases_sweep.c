@@ -1,5 +1,5 @@
 /* The sweeps. Their sizes are cheap for the reference, yet take the CUDA plugins through each
- * tiling that real models get: tests/plugins/test_cuda_tiling.c names any that is left out. */
+ * tiling that real models get: tests/plugins/test_cuda_sweeps.c names any that is left out. */
 #include "conform/cases.h"
 
 #include "conform/product_check.h"
@@ -9,8 +9,8 @@
 #define WHOLE TEST_WEIGHT_WHOLE
 
 enum {
-    MAX_ROW_COUNTS = 80
-}; /* enough for 2,048 rows */
+    MAX_ROW_COUNTS = 80, /* enough for 2,048 rows */
+};
 
 static const sweep_size unquantized_sizes[] = {{384, 1040, 64}, {384, 17296, 64}, {0}};
 static const sweep_size fp8_sizes[] = {
@@ -50,10 +50,9 @@ static void check_size(trial *t, test_weight_format format, sweep_size size)
                                     .row_counts = counts, .format = format});
 }
 
-/* The sizes are meant to fill an accelerator. The host would only take longer over them. */
 static void check_sweep(trial *t, sweep_kind kind)
 {
-    if (t->quick || t->target->info.is_host)
+    if (trial_stays_small(t))
         check_size(t, sweeps[kind].format, (sweep_size){384, 80, 64});
     else
         for (const sweep_size *size = sweeps[kind].sizes; size->columns; size++)

@@ -185,11 +185,16 @@ static tenon_status run_case(const suite *s, const conform_case *c)
     return TENON_OK;
 }
 
-static bool is_case(const char *name)
+static bool matches(const char *name, const char *part, bool wholly)
+{
+    return wholly ? strcmp(name, part) == 0 : strstr(name, part) != NULL;
+}
+
+static bool any_case_matches(const char *part, bool wholly)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
         for (const conform_case *c = case_lists[i]; c->name; c++)
-            if (strcmp(c->name, name) == 0)
+            if (matches(c->name, part, wholly))
                 return true;
     return false;
 }
@@ -199,25 +204,16 @@ static bool is_selected(const char *filter, const char *name)
 {
     char part[PATH_MAX];
     for (const char *rest = filter; text_next_item(&rest, ',', part);)
-        if (is_case(part) ? strcmp(name, part) == 0 : strstr(name, part) != NULL)
+        if (matches(name, part, any_case_matches(part, true)))
             return true;
     return !filter;
-}
-
-static bool selects_any(const char *part)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(case_lists); i++)
-        for (const conform_case *c = case_lists[i]; c->name; c++)
-            if (strstr(c->name, part))
-                return true;
-    return false;
 }
 
 static tenon_status check_filter(const char *filter, tenon_error *error)
 {
     char part[PATH_MAX];
     for (const char *rest = filter; text_next_item(&rest, ',', part);)
-        if (!selects_any(part))
+        if (!any_case_matches(part, false))
             return TENON_FAIL(error, TENON_ERROR_SETTING,
                               "--cases: no case has \"%s\" in its name; a run with --quick and "
                               "--verbose lists the names",

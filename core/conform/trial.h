@@ -124,4 +124,11 @@ static inline uint32_t larger(uint32_t a, uint32_t b)
     return a > b ? a : b;
 }
 
+/* Sizes that fill an accelerator may call for other kernels and schedules. The host would only
+ * take longer over them. */
+static inline bool trial_stays_small(const trial *t)
+{
+    return t->quick || t->target->info.is_host;
+}
+
 #endif

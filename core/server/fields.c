@@ -57,8 +57,7 @@ static double number_of(const json_object *value)
 
 static bool is_whole_within(const json_object *value, int64_t lowest, int64_t highest)
 {
-    /* json_object_get_int64 clamps, and a double cannot tell the limits from what lies just past.
-     */
+    /* json_object_get_int64 clamps, and a double cannot tell a limit from what lies past it. */
     const double number = number_of(value);
     const bool fits = json_object_is_type(value, json_type_int)
                           ? json_object_get_uint64(value) <= INT64_MAX

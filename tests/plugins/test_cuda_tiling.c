@@ -1,4 +1,5 @@
 /* Whatever tiling is chosen for a random product, the kernels must be able to run it. */
+#include "base/error.h"
 #include "base/random.h"
 #include "cuda_shapes.h"
 
@@ -27,7 +28,7 @@ static weight_slab any_slab(random_stream *random, uint32_t expert_count)
         {.dtype = TENON_DTYPE_UINT4, .scale_columns = 128},
         {.dtype = TENON_DTYPE_UINT8, .scale_columns = 16},
     };
-    tenon_weight_part part = formats[random_below(random, sizeof formats / sizeof *formats)];
+    tenon_weight_part part = formats[random_below(random, ARRAY_LENGTH(formats))];
     part.rows = any_size(random, 15);
     const tenon_weight_part *const parts[] = {&part, &part, &part, &part};
     const tenon_weight_args args = {.columns = any_size(random, 14),
